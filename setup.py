@@ -1,0 +1,34 @@
+"""Declares the extensions. Everything else is in pyproject.toml."""
+
+import sys
+from glob import glob
+
+from Cython.Build import cythonize
+from pybind11.setup_helpers import ParallelCompile, Pybind11Extension
+from setuptools import setup
+
+ParallelCompile("CSDR_BUILD_JOBS").install()
+
+# Neither flag changes what a formula means: one allows fused multiply-adds, the other lets
+# square roots be vectorised.
+FLAGS = [] if sys.platform == "win32" else ["-O3", "-ffp-contract=fast", "-fno-math-errno"]
+
+
+def extension(name: str, sources: list[str]) -> Pybind11Extension:
+    return Pybind11Extension(
+        f"csdr.{name}",
+        sources,
+        cxx_std=17,
+        include_dirs=["src_cpp"],
+        depends=sorted(glob("src_cpp/*.hpp")) if name in ("_core", "_lapack") else [],
+        extra_compile_args=list(FLAGS),
+    )
+
+
+cython = [extension(name, [f"csdr/{name}.pyx"]) for name in ("_labels", "_lapack", "_quantiles")]
+setup(
+    ext_modules=[
+        extension("_core", sorted(glob("src_cpp/*.cpp"))),
+        *cythonize(cython, language_level=3, build_dir="build"),
+    ]
+)

@@ -1,0 +1,385 @@
+// The only file that knows Python. A binding makes views, allocates the output, releases the GIL
+// and makes one call. csdr/_core.pyi documents the interface.
+#include <pybind11/numpy.h>
+#include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
+
+#include <map>
+#include <optional>
+
+#include "checks.hpp"
+#include "target.hpp"
+
+namespace py = pybind11;
+
+namespace csdr {
+namespace {
+
+template <class T>
+using Input = py::array_t<T, py::array::c_style | py::array::forcecast>;
+using Doubles = Input<double>;
+using MaybeDoubles = std::optional<Doubles>;
+using MomentArrays = std::tuple<Doubles, Doubles, Doubles, Doubles>;  // origin, then as Moments
+using LayoutArrays = std::tuple<Index, Input<Label>, Input<Label>, Input<Label>, Input<Label>>;
+
+// Runs `work` without the GIL, taking it back now and then for Ctrl-C and the progress bar.
+template <class Work>
+auto without_gil(Index threads, const py::object& progress, const Work& work) {
+  Team team(threads, [&](Index steps) {
+    py::gil_scoped_acquire acquire;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    if (steps > 0 && !progress.is_none()) progress(steps);
+  });
+  py::gil_scoped_release release;
+  auto result = work(team);
+  if (!progress.is_none()) team.report();
+  return result;
+}
+
+template <class T>
+std::vector<T> to_vector(const Input<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
+Doubles to_numpy(const std::vector<double>& values) { return Doubles(length(values), values.data()); }
+Doubles to_numpy(const Array& array) { return Doubles({array.rows, array.cols}, array[0]); }
+
+const double* per_row(const MaybeDoubles& values, Index rows) {
+  require(!values || values->size() == rows, "There must be one value for each row.");
+  return values ? values->data() : nullptr;
+}
+
+Element element_of(const py::array& block) {
+  if (py::isinstance<py::array_t<double>>(block)) return Element::float64;
+  if (py::isinstance<py::array_t<float>>(block)) return Element::float32;
+  if (py::isinstance<py::array_t<std::int64_t>>(block)) return Element::int64;
+  if (py::isinstance<py::array_t<std::int32_t>>(block)) return Element::int32;
+  require(py::isinstance<py::array_t<std::uint8_t>>(block), "A block has an unreadable dtype.");
+  return Element::uint8;
+}
+
+Table view_table(const std::vector<py::array>& blocks) {
+  Table table;
+  for (const py::array& block : blocks) {
+    require(block.ndim() == 2 && block.shape(0) == blocks[0].shape(0),
+            "Blocks must be matrices with the same rows.");
+    table.blocks.push_back({static_cast<const char*>(block.data()), element_of(block),
+                            block.shape(1), block.strides(0), block.strides(1)});
+    table.rows = block.shape(0);
+    table.columns += block.shape(1);
+  }
+  require(table.columns > 0, "There must be at least one column.");
+  return table;
+}
+
+// With `stacked`, the arrays have a leading axis, and this is the view of its first entry.
+Moments<const double> view_moments(const MomentArrays& arrays, bool stacked = false) {
+  const auto& [origin, weights, sums, scatters] = arrays;
+  require(weights.ndim() == 1 + stacked && scatters.ndim() == 3 + stacked,
+          "The moments have the wrong number of axes.");
+  const Shape shape{weights.shape(stacked), scatters.shape(stacked), origin.size()};
+  const Index count = stacked ? weights.shape(0) : 1;
+  require(sums.size() == count * shape.sum_size() && scatters.size() == count * shape.scatter_size(),
+          "The moments' shapes disagree.");
+  return {shape, weights.data(), sums.data(), scatters.data()};
+}
+
+Layout read_layout(const LayoutArrays& arrays, Shape shape) {
+  const auto& [columns, y, w, joint, group_of_cell] = arrays;
+  Layout layout{columns, Partition(to_vector(y)), Partition(to_vector(w)),
+                Partition(to_vector(joint)), to_vector(group_of_cell)};
+  check_layout(layout, shape);
+  return layout;
+}
+
+Method make_method(const std::string& kernel, const std::string& envelope, bool second_order,
+                   Index dimension, Index nu, double xi, Index y_features) {
+  static const std::map<std::string, Kernel> kernels{{"sir", Kernel::sir},
+                                                     {"save", Kernel::save},
+                                                     {"dr", Kernel::dr},
+                                                     {"cume", Kernel::cume},
+                                                     {"phd", Kernel::phd},
+                                                     {"partial_sir", Kernel::partial_sir},
+                                                     {"partial_save", Kernel::partial_save}};
+  static const std::map<std::string, Envelope> envelopes{{"none", Envelope::none},
+                                                         {"hybrid", Envelope::hybrid},
+                                                         {"joint", Envelope::joint},
+                                                         {"soft", Envelope::soft}};
+  require(kernels.count(kernel) && envelopes.count(envelope), "Unknown kernel or envelope.");
+  return {kernels.at(kernel), envelopes.at(envelope), second_order, dimension, nu, xi, y_features};
+}
+
+// Each of these three keeps alive the arrays that its views point into.
+struct OwnedResamples {
+  py::object owner;
+  Resamples resamples;
+};
+
+class OwnedRows {
+ public:
+  OwnedRows(std::vector<py::array> blocks, Input<Label> cells, Input<Label> group_of_cell,
+            MaybeDoubles weights, MaybeDoubles tilts, Index row_blocks)
+      : owner_(py::make_tuple(blocks, cells, group_of_cell, weights, tilts)) {
+    rows_.table = view_table(blocks);
+    const Index count = rows_.table.rows;
+    shape_ = {group_of_cell.size(), Partition(to_vector(group_of_cell)).count, rows_.table.columns};
+    require(cells.size() == count, "There must be one cell for each row.");
+    require(row_blocks > 0 && shape_.cells % row_blocks == 0 &&
+                shape_.cells / row_blocks > (tilts ? kTiltCells : 0) && shape_.groups <= shape_.cells,
+            "The cells do not make whole blocks.");
+    check_labels(cells.data(), count, shape_.cells);
+    check_labels(group_of_cell.data(), shape_.cells, shape_.groups);
+    origin_ = Doubles(shape_.width);
+    rows_ = {rows_.table,           origin_.data(),        cells.data(), group_of_cell.data(),
+             per_row(weights, count), per_row(tilts, count), shape_.cells / row_blocks};
+    choose_origin(rows_.table, rows_.weights, origin_.mutable_data());
+  }
+
+  py::tuple moments(Index threads) const {
+    const auto [cells, groups, width] = shape_;
+    Doubles weights(cells), sums({cells, width}), scatters({groups, width, width});
+    const Moments<double> out{shape_, weights.mutable_data(), sums.mutable_data(),
+                              scatters.mutable_data()};
+    const bool finite =
+        without_gil(threads, py::none(), [&](Team& team) { return accumulate(rows_, out, team); });
+    return py::make_tuple(finite, origin_, weights, sums, scatters);
+  }
+
+  OwnedResamples reweighted(const Doubles& weights) const {
+    const Index count = count_resamples(weights);
+    return {py::make_tuple(owner_, origin_, weights),
+            reweighted_rows(rows_, shape_, weights.data(), count)};
+  }
+
+  OwnedResamples permuted(const Input<Label>& orders) const {
+    const Index count = count_resamples(orders);
+    const Block& last = rows_.table.blocks.back();
+    require(last.element == Element::float64 && (last.columns == 1 || last.column_stride == 8),
+            "The permuted block must hold rows of doubles.");
+    check_labels(orders.data(), orders.size(), rows_.table.rows);
+    return {py::make_tuple(owner_, origin_, orders),
+            permuted_rows(rows_, shape_, orders.data(), count)};
+  }
+
+ private:
+  Index count_resamples(const py::array& array) const {
+    require(array.ndim() == 2 && array.shape(1) == rows_.table.rows,
+            "A resample must have one entry for each row.");
+    return array.shape(0);
+  }
+
+  py::object owner_;
+  Doubles origin_;
+  Rows rows_;
+  Shape shape_;
+};
+
+py::tuple bind_stack(const OwnedResamples& self, Index threads) {
+  const Index count = self.resamples.count;
+  const auto [cells, groups, width] = self.resamples.shape;
+  Doubles weights({count, cells}), sums({count, cells, width});
+  Doubles scatters({count, groups, width, width});
+  const Moments<double> out{self.resamples.shape, weights.mutable_data(), sums.mutable_data(),
+                            scatters.mutable_data()};
+  without_gil(threads, py::none(), [&](Team& team) {
+    store_moments(self.resamples, out, team);
+    return true;
+  });
+  return py::make_tuple(weights, sums, scatters);
+}
+
+struct OwnedSample {
+  MomentArrays arrays;
+  Sample sample;
+};
+
+OwnedSample make_sample(const MomentArrays& arrays, const LayoutArrays& layout_arrays,
+                        double sample_size, Index slices, double shrinkage) {
+  const auto moments = view_moments(arrays);
+  Layout layout = read_layout(layout_arrays, moments.shape);
+  require(shrinkage <= 1, "The shrinkage is above 1.");
+  const double* origin = std::get<0>(arrays).data();
+  Whitening whitening = without_gil(1, py::none(), [&](Team&) {
+    return whiten(moments, layout, origin, sample_size, slices, shrinkage);
+  });
+  return {arrays, {moments, std::move(layout), std::move(whitening)}};
+}
+
+const Solver& checked_solver(const Sample& sample, const Method& method) {
+  check_method(sample, method);
+  return solver_for(sample, method);
+}
+
+const Resamples& resamples_of(const Sample& sample, const OwnedResamples& owned) {
+  const Shape a = owned.resamples.shape, b = sample.moments.shape;
+  require(a.cells == b.cells && a.groups == b.groups && a.width == b.width,
+          "The resamples have another shape than the sample.");
+  return owned.resamples;
+}
+
+Grid read_grid(const Input<Index>& nu, const Doubles& xi, const Method& method) {
+  Grid grid{to_vector(nu), to_vector(xi)};
+  check_grid(grid, method);
+  return grid;
+}
+
+py::tuple bind_fit(const OwnedSample& self, const Method& method) {
+  check_method(self.sample, method);
+  const Estimate found =
+      without_gil(1, py::none(), [&](Team& team) { return fit(self.sample, method, team); });
+  return py::make_tuple(to_numpy(found.values), to_numpy(found.vectors), to_numpy(found.directions));
+}
+
+py::tuple bind_slices(const OwnedSample& self, bool joint, bool covariances) {
+  const Layout& layout = self.sample.layout;
+  const SliceMoments found = without_gil(1, py::none(), [&](Team& team) {
+    return slice_moments(self.sample, joint ? layout.joint : layout.y, covariances, team);
+  });
+  return py::make_tuple(to_numpy(found.shares), to_numpy(found.means), to_numpy(found.covariances));
+}
+
+Doubles bind_spectra(const OwnedSample& self, const Method& method, const Input<Index>& nu,
+                     const Doubles& xi, Index threads) {
+  const Solver& solver = checked_solver(self.sample, method);
+  const Grid grid = read_grid(nu, xi, method);
+  require(grid.nu.empty() || grid.nu.size() == grid.xi.size(), "There must be one nu for each xi.");
+  return to_numpy(without_gil(threads, py::none(), [&](Team& team) {
+    return solver.spectra(self.sample, method, grid.xi, grid.nu, team);
+  }));
+}
+
+Doubles bind_variability(const OwnedSample& self, const Method& method, const Input<Index>& nu,
+                         const Doubles& xi, const OwnedResamples& owned, Index threads,
+                         const py::object& progress) {
+  const Solver& solver = checked_solver(self.sample, method);
+  const Grid grid = read_grid(nu, xi, method);
+  const Resamples& resamples = resamples_of(self.sample, owned);
+  return to_numpy(without_gil(threads, progress, [&](Team& team) {
+    return solver.variability(self.sample, method, grid, resamples, team);
+  }));
+}
+
+using FoldArrays = std::tuple<MomentArrays, LayoutArrays, Doubles, Input<Label>, Doubles, Doubles>;
+
+Folds view_folds(const FoldArrays& arrays, const Sample& sample, const Method& method) {
+  const auto& [moment_arrays, layout_arrays, rows, cells, removed, credit] = arrays;
+  const auto moments = view_moments(moment_arrays);
+  Layout layout = read_layout(layout_arrays, moments.shape);
+  const Index count = cells.size(), columns = sample.layout.columns;
+  require(moments.shape.width == columns && layout.columns == columns && !layout.tilted() &&
+              rows.size() == count * columns && removed.size() == count && credit.size() == count &&
+              layout.y.count == sample.layout.y.count && method.kernel != Kernel::phd,
+          "The folds do not match the sample.");
+  check_labels(cells.data(), count, layout.cells());
+  return {moments,      std::move(layout), std::get<0>(moment_arrays).data(), rows.data(),
+          cells.data(), removed.data(),    credit.data(),                     count};
+}
+
+Doubles bind_leave_one_out(const OwnedSample& self, const Method& method, const Input<Index>& nu,
+                           const Doubles& xi, const std::vector<FoldArrays>& arrays, Index threads,
+                           const py::object& progress) {
+  const Solver& solver = checked_solver(self.sample, method);
+  const Grid grid = read_grid(nu, xi, method);
+  std::vector<Folds> folds;
+  for (const FoldArrays& entry : arrays) folds.push_back(view_folds(entry, self.sample, method));
+  return to_numpy(without_gil(threads, progress, [&](Team& team) {
+    return solver.leave_one_out(self.sample, method, grid, folds, team);
+  }));
+}
+
+py::tuple bind_replicate(const OwnedSample& self, const Method& method, const OwnedResamples& owned,
+                         Index vectors, Index threads) {
+  const Solver& solver = checked_solver(self.sample, method);
+  const Resamples& resamples = resamples_of(self.sample, owned);
+  require(vectors >= 0 && vectors <= self.sample.whitening.root.rows, "Too many vectors.");
+  const auto [values, directions] = without_gil(threads, py::none(), [&](Team& team) {
+    return solver.replicate(self.sample, method, resamples, vectors, team);
+  });
+  return py::make_tuple(to_numpy(values), to_numpy(directions));
+}
+
+OwnedResamples bind_stored(const MomentArrays& stack) {
+  const auto first = view_moments(stack, true);
+  return {py::cast(stack), stored_moments(first, std::get<1>(stack).shape(0))};
+}
+
+Doubles bind_mix(const Doubles& mixture, const Doubles& stack, Index threads) {
+  require(mixture.ndim() == 2 && stack.ndim() > 1 && mixture.shape(1) == stack.shape(0) &&
+              stack.size() > 0,
+          "The mixture must have a column for each block.");
+  const Index count = mixture.shape(0), blocks = stack.shape(0), size = stack.size() / blocks;
+  std::vector<Index> shape(stack.shape(), stack.shape() + stack.ndim());
+  shape[0] = count;
+  Doubles out(shape);
+  double* to = out.mutable_data();
+  without_gil(threads, py::none(), [&](Team& team) {
+    mix_blocks(mixture.data(), count, blocks, stack.data(), size, to, team);
+    return true;
+  });
+  return out;
+}
+
+py::tuple bind_project(const std::vector<py::array>& blocks, const Doubles& mean,
+                       const Doubles& components, Index threads) {
+  const Table table = view_table(blocks);
+  require(mean.size() == table.columns && components.ndim() == 2 &&
+              components.shape(1) == table.columns,
+          "The mean and the components must have X's columns.");
+  const Index count = components.shape(0);
+  Doubles scores({table.rows, count});
+  double* out = scores.mutable_data();
+  const bool finite = without_gil(threads, py::none(), [&](Team& team) {
+    return project(table, mean.data(), components.data(), count, out, team);
+  });
+  return py::make_tuple(finite, scores);
+}
+
+template <class Member>
+auto whitening_array(Member member) {
+  return [member](const OwnedSample& self) { return to_numpy(self.sample.whitening.*member); };
+}
+
+}  // namespace
+}  // namespace csdr
+
+PYBIND11_MODULE(_core, module) {
+  using namespace csdr;
+  const py::capsule routines = py::module_::import("csdr._lapack").attr("routines");
+  lapack::install(*routines.get_pointer<lapack::Routines>());
+
+  py::class_<Method>(module, "Method").def(py::init(&make_method));
+  py::class_<OwnedResamples>(module, "Resamples").def("moments", bind_stack);
+  py::class_<OwnedRows>(module, "Rows")
+      .def(py::init<std::vector<py::array>, Input<Label>, Input<Label>, MaybeDoubles, MaybeDoubles,
+                    Index>())
+      .def("moments", &OwnedRows::moments)
+      .def("reweighted", &OwnedRows::reweighted)
+      .def("permuted", &OwnedRows::permuted);
+  py::class_<OwnedSample>(module, "Sample")
+      .def(py::init(&make_sample))
+      .def_property_readonly("mean", whitening_array(&Whitening::mean))
+      .def_property_readonly("deviation", whitening_array(&Whitening::deviation))
+      .def_property_readonly("root", whitening_array(&Whitening::root))
+      .def_property_readonly("rank", [](const OwnedSample& s) { return s.sample.whitening.rank; })
+      .def_property_readonly("dimensions",
+                             [](const OwnedSample& s) { return s.sample.whitening.root.rows; })
+      .def_property_readonly("shrinkage",
+                             [](const OwnedSample& s) { return s.sample.whitening.shrinkage; })
+      .def("fit", bind_fit)
+      .def("slices", bind_slices)
+      .def("spectra", bind_spectra)
+      .def("variability", bind_variability)
+      .def("leave_one_out", bind_leave_one_out)
+      .def("replicate", bind_replicate);
+
+  module.def("stored", bind_stored);
+  module.def("mix", bind_mix);
+  module.def("project", bind_project);
+  module.def("use_simd_path", use_target);
+  module.def("simd_path", [] { return active_target().name; });
+  module.def("simd_paths", [] {
+    std::vector<std::string> names;
+    for (const Target* target : supported_targets()) names.emplace_back(target->name);
+    return names;
+  });
+}

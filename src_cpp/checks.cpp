@@ -1,0 +1,74 @@
+#include "checks.hpp"
+
+#include <stdexcept>
+
+namespace csdr {
+namespace {
+
+void check_partition(const Partition& partition, Index cells) {
+  require(length(partition.of_cell) == cells, "A partition must label every cell.");
+  require(partition.count <= cells, "Slices must be numbered without gaps.");
+  check_labels(partition.of_cell.data(), cells, partition.count);
+  std::vector<bool> used(partition.count);
+  for (Label slice : partition.of_cell) used[slice] = true;
+  require(std::find(used.begin(), used.end(), false) == used.end(),
+          "Slices must be numbered without gaps.");
+}
+
+}  // namespace
+
+void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+void check_labels(const Label* labels, Index count, Index bound) {
+  std::uint32_t largest = 0;  // negative labels wrap to large ones
+  for (Index i = 0; i < count; ++i) largest = std::max(largest, std::uint32_t(labels[i]));
+  require(count == 0 || std::int64_t{largest} < bound, "A label is out of range.");
+}
+
+void check_layout(const Layout& layout, Shape shape) {
+  const Index cells = layout.cells(), extra = layout.tilted() ? kTiltCells : 0;
+  require(cells > 0 && cells + extra == shape.cells && shape.groups > extra &&
+              length(layout.group_of_cell) == shape.cells,
+          "The layout and the moments have different cells.");
+  require(layout.columns > 0 && layout.columns <= shape.width, "The moments lack columns.");
+  check_labels(layout.group_of_cell.data(), shape.cells, shape.groups);
+  for (const Partition* partition : {&layout.y, &layout.w, &layout.joint}) {
+    check_partition(*partition, cells);
+  }
+  Labels w_of_joint(layout.joint.count, -1);
+  for (Index cell = 0; cell < cells; ++cell) {
+    Label& w = w_of_joint[layout.joint.of_cell[cell]];
+    require(w < 0 || w == layout.w.of_cell[cell], "A joint slice must lie in one slice of W.");
+    w = layout.w.of_cell[cell];
+  }
+}
+
+void check_method(const Sample& sample, const Method& method) {
+  const Layout& layout = sample.layout;
+  const Index rank = sample.whitening.root.rows, features = sample.moments.shape.width - layout.columns;
+  require(method.dimension >= 1 && method.dimension <= rank, "The dimension is out of range.");
+  require(method.kernel != Kernel::phd || layout.tilted(), "pHd needs tilted moments.");
+  if (method.envelope == Envelope::soft) {
+    require(method.y_features >= 1 && method.y_features <= features, "The moments lack features.");
+  } else if (method.envelope != Envelope::none) {
+    const bool first_order = method.kernel == Kernel::sir || method.kernel == Kernel::cume;
+    require(!first_order || method.dimension < layout.y.count, "The dimension is out of range.");
+    require(method.nu >= method.dimension, "nu is below the dimension.");
+    require(method.xi >= 0 && method.xi <= 1, "xi is outside [0, 1].");
+  }
+}
+
+void check_grid(const Grid& grid, const Method& method) {
+  require(method.envelope == Envelope::hybrid || method.envelope == Envelope::joint,
+          "Only a hard envelope has a grid.");
+  require(std::all_of(grid.nu.begin(), grid.nu.end(),
+                      [&](Index nu) { return nu >= method.dimension; }),
+          "nu is below the dimension.");
+  require(!grid.xi.empty() && std::all_of(grid.xi.begin(), grid.xi.end(),
+                                          [](double xi) { return xi >= 0 && xi <= 1; }),
+          "xi is outside [0, 1].");
+}
+
+}  // namespace csdr

@@ -1,0 +1,182 @@
+// Each kernel, written once, on standardized moments. Compiled once for each target.
+#pragma once
+
+#include "standardized.hpp"
+
+namespace csdr::CSDR_TARGET {
+
+// A positive semi-definite kernel K. While its rank is low it is held as a factor: K = M'M.
+struct KernelMatrix {
+  Matrix matrix;
+  bool factored;
+
+  static KernelMatrix from_factor(Matrix factor) {
+    if (factor.rows() >= factor.cols()) return {gram(factor), false};
+    return {std::move(factor), true};
+  }
+
+  // The kernel in the coordinates of orthonormal rows.
+  KernelMatrix within(View basis) const {
+    if (factored) return from_factor(product(matrix, basis.t()));
+    return {sandwich(basis, matrix), false};
+  }
+
+  Matrix dense() const { return factored ? gram(matrix) : matrix; }
+
+  // A factored kernel lists only as many eigenpairs as its factor has rows.
+  Spectrum spectrum() const {
+    Spectrum result;
+    if (!factored) {
+      EigenSolver().solve(matrix, result);
+    } else if (matrix.rows() > 0) {
+      const Matrix basis = row_basis(matrix);
+      result = within(basis).spectrum();
+      result.vectors = product(result.vectors, basis);
+    } else {
+      result.vectors = matrix;
+    }
+    return result;
+  }
+};
+
+// A factor of the covariance of the slices' means about their parents'. Each slice is set against
+// the earlier ones of its parent, which takes one row fewer than there are slices in the parent.
+inline Matrix contrasts(const Slices& slices, const Labels& parent_of, Index parents) {
+  const Index rank = slices.means.cols();
+  Matrix factor(slices.count() - parents, rank), shares(1, parents), means(parents, rank);
+  std::vector<bool> begun(parents);
+  for (Index slice = 0, row = 0; slice < slices.count(); ++slice) {
+    const Index parent = parent_of[slice];
+    const Real before = shares[0][parent];
+    shares[0][parent] += slices.share(slice);
+    const Real step = slices.share(slice) * reciprocal(shares[0][parent]);
+    const Real size = square_root(before * step);
+    for (Index j = 0; j < rank; ++j) {
+      const Real gap = slices.means[slice][j] - means[parent][j];
+      means[parent][j] += step * gap;
+      if (begun[parent]) factor[row][j] = size * gap;
+    }
+    row += begun[parent];
+    begun[parent] = true;
+  }
+  return factor;
+}
+
+inline Matrix sir_factor(const Slices& slices) {
+  return contrasts(slices, Labels(slices.count(), 0), 1);
+}
+
+// A factor of K_joint - K_W.
+inline Matrix within_w_factor(const Standardized& z) {
+  const Layout& layout = z.layout();
+  Labels w_of_joint(layout.joint.count);
+  for (Index cell = 0; cell < layout.cells(); ++cell) {
+    w_of_joint[layout.joint.of_cell[cell]] = layout.w.of_cell[cell];
+  }
+  return contrasts(z.slices(layout.joint), w_of_joint, layout.w.count);
+}
+
+inline Matrix cume_factor(const Slices& slices) {
+  const Index rank = slices.means.cols();
+  Matrix factor(slices.count() - 1, rank), running(1, rank);
+  for (Index slice = 0; slice < factor.rows(); ++slice) {
+    add_scaled(running[0], slices.share(slice), slices.means[slice], rank);
+    add_scaled(factor[slice], square_root(slices.share(slice)), running[0], rank);
+  }
+  return factor;
+}
+
+// The mean over slices of the square of gap(slice), a symmetric matrix.
+template <class Gap>
+Matrix mean_square(const Standardized& z, const Slices& slices, const Gap& gap) {
+  Matrix total(z.rank(), z.rank());
+  for (Index slice = 0; slice < slices.count(); ++slice) {
+    z.team.checkpoint();
+    total.add(slices.share(slice), gram(gap(slice)));
+  }
+  return total;
+}
+
+inline Matrix save_kernel(const Standardized& z, const Partition& partition) {
+  const Slices slices = z.slices(partition);
+  const Matrix overall = z.covariance();
+  return mean_square(z, slices, [&](Index slice) {
+    Matrix gap = z.covariance(slices, slice);
+    gap.add(-1.0, overall);
+    return gap;
+  });
+}
+
+// Li and Wang (2007): 2 E[(E[ZZ'|y] - I)^2] + 2 K^2 + 2 tr(K) K, where K is SIR's kernel.
+inline Matrix directional_kernel(const Standardized& z) {
+  const Slices slices = z.slices(z.layout().y);
+  const Matrix overall = z.covariance(), sir = gram(sir_factor(slices));
+  Matrix total = mean_square(z, slices, [&](Index slice) {
+    Matrix gap = z.covariance(slices, slice);
+    gap.add_outer(1.0, slices.means[slice]);
+    gap.add(-1.0, overall);
+    return gap;
+  });
+  Real trace = 0.0;
+  for (Index i = 0; i < z.rank(); ++i) trace += sir[i][i];
+  total.add(1.0, gram(sir));
+  total.add(trace, sir);
+  scale(total[0], 2.0, total.size());
+  return total;
+}
+
+// The covariance of Z within the slices of W, pooled: I - K_W.
+class Pooled {
+ public:
+  explicit Pooled(const Standardized& z)
+      : between_(sir_factor(z.slices(z.layout().w))),
+        spectrum_(KernelMatrix::from_factor(between_).spectrum()) {}
+
+  const Matrix& between() const { return between_; }  // a factor of K_W
+
+  // rows (I - K_W)^(-1/2). A direction that W's slices fix entirely is dropped.
+  Matrix whiten(Matrix rows) const {
+    constexpr double kFixed = 1e-10;
+    Matrix along = product(rows, spectrum_.vectors.t());
+    for (Index k = 0; k < along.cols(); ++k) {
+      const Real change = square_root(reciprocal(1.0 - spectrum_.values[0][k], kFixed)) - 1.0;
+      for (Index i = 0; i < along.rows(); ++i) along[i][k] *= change;
+    }
+    rows.add(1.0, product(along, spectrum_.vectors));
+    return rows;
+  }
+
+  Matrix whiten_both_sides(Matrix symmetric) const {
+    return whiten(Matrix(whiten(std::move(symmetric)).t()));
+  }
+
+ private:
+  Matrix between_;
+  Spectrum spectrum_;
+};
+
+inline Matrix partial_save_kernel(const Standardized& z, const Pooled& pooled) {
+  const Slices slices = z.slices(z.layout().joint);
+  Matrix overall = z.covariance();
+  overall.add(-1.0, gram(pooled.between()));
+  return mean_square(z, slices, [&](Index slice) {
+    Matrix gap = z.covariance(slices, slice);
+    gap.add(-1.0, overall);
+    return pooled.whiten_both_sides(std::move(gap));
+  });
+}
+
+// K_Y. That of pHd is indefinite, so its square stands for it.
+inline KernelMatrix response_kernel(const Standardized& z, Kernel kernel) {
+  const Partition& y = z.layout().y;
+  switch (kernel) {
+    case Kernel::sir: return KernelMatrix::from_factor(sir_factor(z.slices(y)));
+    case Kernel::cume: return KernelMatrix::from_factor(cume_factor(z.slices(y)));
+    case Kernel::save: return {save_kernel(z, y), false};
+    case Kernel::dr: return {directional_kernel(z), false};
+    case Kernel::phd: return KernelMatrix::from_factor(z.tilted_covariance());
+    default: throw std::invalid_argument("A partial kernel cannot be used inside an envelope.");
+  }
+}
+
+}  // namespace csdr::CSDR_TARGET

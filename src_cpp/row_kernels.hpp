@@ -1,0 +1,149 @@
+// The loops that touch every row of X. Compiled once for each target; see target.hpp.
+#pragma once
+
+#include "gram.hpp"
+
+namespace csdr::CSDR_TARGET {
+
+// Stages centred rows by group, and adds each full tile to its group's scatter.
+class Accumulator {
+ public:
+  Accumulator(const Rows& rows, Range groups, Moments<double> out, Scratch& scratch)
+      : rows_(rows),
+        groups_(groups),
+        out_(out),
+        stride_(padded_stride(out.shape.width)),
+        tile_(tile_rows(out.shape)) {
+    const Index count = groups.end - groups.begin;
+    const Index size = count * tile_ * stride_ + kLine;
+    if (length(scratch.staged) < size) scratch.staged.resize(size);
+    scratch.filled.assign(count, 0);
+    const auto address = reinterpret_cast<std::uintptr_t>(scratch.staged.data());
+    staged_ = scratch.staged.data() + (kLine - address / sizeof(double) % kLine) % kLine;
+    filled_ = scratch.filled.data();
+  }
+
+  template <bool kWeighted>
+  void add(const double* x, Index cell, double weight) {
+    const Index slot = rows_.group_of_cell[cell] - groups_.begin;
+    if (slot < 0 || slot >= groups_.end - groups_.begin) return;
+    const Index width = out_.shape.width;
+    const double* origin = rows_.origin;
+    const double root = kWeighted ? std::sqrt(weight) : 1;
+    double* staged = staged_ + (slot * tile_ + filled_[slot]) * stride_;
+    double* sum = out_.sum(cell);
+    Index j = 0;
+    for (; j + kWidth <= width; j += kWidth) {
+      const Vector centred = load(x + j) - load(origin + j);
+      store(sum + j, load(sum + j) + (kWeighted ? weight * centred : centred));
+      store(staged + j, kWeighted ? root * centred : centred);
+    }
+    for (; j < width; ++j) {
+      const double centred = x[j] - origin[j];
+      sum[j] += kWeighted ? weight * centred : centred;
+      staged[j] = kWeighted ? root * centred : centred;
+    }
+    out_.weights[cell] += weight;
+    if (++filled_[slot] == tile_) flush(slot, x);
+  }
+
+  void finish() {
+    for (Index slot = 0; slot < groups_.end - groups_.begin; ++slot) {
+      if (filled_[slot] > 0) flush(slot, staged_);
+    }
+  }
+
+ private:
+  static constexpr Index kLine = 8;  // doubles in a cache line
+
+  // An odd number of cache lines spreads a column over all the cache's sets.
+  static Index padded_stride(Index width) { return (divide_up(width, kLine) | 1) * kLine; }
+
+  // Long enough to pay for visiting the scatter, short enough for the tiles to stay in cache.
+  static Index tile_rows(Shape shape) {
+    if (shape.groups > 128) return 16;
+    return shape.width > 96 ? 128 : 64;
+  }
+
+  void flush(Index slot, const double* upcoming) {
+    add_gram(staged_ + slot * tile_ * stride_, filled_[slot], stride_, out_.shape.width,
+             out_.scatter(groups_.begin + slot), upcoming);
+    filled_[slot] = 0;
+  }
+
+  const Rows& rows_;
+  const Range groups_;
+  const Moments<double> out_;
+  const Index stride_, tile_;
+  double* staged_;
+  Index* filled_;
+};
+
+inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments<double> out,
+                            Scratch& scratch, Team& team) {
+  Accumulator accumulator(rows, groups, out, scratch);
+  const Index step = span_rows(rows.table);
+  for (Index first = range.begin; first < range.end; first += step) {
+    if (first > range.begin) team.checkpoint();
+    const Index count = std::min(step, range.end - first);
+    const RowSpan span = read_rows(rows.table, first, count, scratch.span);
+    for (Index i = first; i < first + count; ++i) {
+      const double* x = span.data + (i - first) * span.stride;
+      if (!rows.weights && !rows.tilts) {
+        accumulator.add<false>(x, rows.cells[i], 1);
+        continue;
+      }
+      const double weight = rows.weights ? rows.weights[i] : 1;
+      if (weight == 0) continue;
+      accumulator.add<true>(x, rows.cells[i], weight);
+      if (rows.tilts) {
+        const Index block_end = round_up(rows.cells[i] + 1, rows.block_cells);
+        accumulator.add<true>(x, block_end - kTiltCells + (rows.tilts[i] < 0),
+                              weight * std::fabs(rows.tilts[i]));
+      }
+    }
+  }
+  accumulator.finish();
+}
+
+template <Index kCount>
+void project_row(const double* x, const double* mean, const double* components, Index width,
+                 double* scores) {
+  Vector totals[kCount] = {};
+  Index j = 0;
+  for (; j + kWidth <= width; j += kWidth) {
+    const Vector centred = load(x + j) - load(mean + j);
+    for (Index k = 0; k < kCount; ++k) totals[k] += centred * load(components + k * width + j);
+  }
+  double sums[kCount];
+  for (Index k = 0; k < kCount; ++k) sums[k] = add_elements(totals[k]);
+  for (; j < width; ++j) {
+    for (Index k = 0; k < kCount; ++k) sums[k] += (x[j] - mean[j]) * components[k * width + j];
+  }
+  for (Index k = 0; k < kCount; ++k) scores[k] = sums[k];
+}
+
+// scores = (rows - mean) components'. A few components are cheaper as dot products than in BLAS.
+inline void project_rows(RowSpan span, Index rows, Index width, const double* mean,
+                         const double* components, Index count, double* scores,
+                         std::vector<double>& centred) {
+  constexpr Index kMostDotProducts = kWidth > 1 ? 8 : 0;
+  if (count > kMostDotProducts) {
+    centred.resize(rows * width);
+    for (Index i = 0; i < rows; ++i) {
+      const double* x = span.data + i * span.stride;
+      for (Index j = 0; j < width; ++j) centred[i * width + j] = x[j] - mean[j];
+    }
+    lapack::multiply(rows, count, width, {centred.data(), width}, {components, width, true}, scores,
+                     count);
+    return;
+  }
+  for (Index i = 0; i < rows; ++i, scores += count) {
+    const double* x = span.data + i * span.stride;
+    Index k = 0;
+    for (; k + 2 <= count; k += 2) project_row<2>(x, mean, components + k * width, width, scores + k);
+    if (k < count) project_row<1>(x, mean, components + k * width, width, scores + k);
+  }
+}
+
+}  // namespace csdr::CSDR_TARGET

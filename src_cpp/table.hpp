@@ -1,0 +1,36 @@
+// X as users hold it: blocks of columns, each with its own type and strides, never copied whole.
+#pragma once
+
+#include "types.hpp"
+
+namespace csdr {
+
+enum class Element { float64, float32, int64, int32, uint8 };
+
+struct Block {
+  const char* data;
+  Element element;
+  Index columns;
+  Index row_stride;  // in bytes
+  Index column_stride;
+  const Label* order = nullptr;  // if set, row i is read from row order[i]
+};
+
+struct Table {
+  std::vector<Block> blocks;
+  Index rows = 0;
+  Index columns = 0;
+};
+
+struct RowSpan {
+  const double* data;
+  Index stride;
+};
+
+// Rows [first, first + count) as doubles: in place if the table holds them so, else in `buffer`.
+RowSpan read_rows(const Table& table, Index first, Index count, std::vector<double>& buffer);
+
+// How many rows to read at once, so that a converted span stays in cache.
+Index span_rows(const Table& table);
+
+}  // namespace csdr

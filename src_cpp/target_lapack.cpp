@@ -1,0 +1,35 @@
+// One problem at a time, on BLAS and LAPACK.
+#include "target.hpp"
+
+#define CSDR_TARGET single
+
+namespace csdr::single {
+
+using Real = double;
+constexpr Index kLanes = 1;
+
+}  // namespace csdr::single
+
+#include "lapack_algebra.hpp"
+#include "single_fit.hpp"
+#include "solver.hpp"
+#include "whitening.hpp"
+
+namespace csdr {
+
+const Solver kLapackSolver = single::kSolver;
+
+Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin, double sample_size,
+                 Index slices, double shrinkage) {
+  return single::whiten(single::Centred(moments, layout), origin, sample_size, slices, shrinkage);
+}
+
+Estimate fit(const Sample& sample, const Method& method, Team& team) {
+  return single::signed_estimate(single::standardize(sample, team), method);
+}
+
+SliceMoments slice_moments(const Sample& sample, const Partition& partition, bool covariances, Team& team) {
+  return single::describe_slices(single::standardize(sample, team), partition, covariances);
+}
+
+}  // namespace csdr

@@ -1,0 +1,18 @@
+// Standard C++ only: the compiler vectorises the lanes, and BLAS forms the scatter.
+#include "target.hpp"
+
+#define CSDR_TARGET portable
+
+namespace csdr::portable {
+
+using Vector = double;
+constexpr Index kWidth = 1, kParts = 4, kTile = 2, kGramVectors = 1;
+
+inline double add_elements(Vector x) { return x; }
+inline void prefetch(std::uintptr_t) {}
+
+}  // namespace csdr::portable
+
+#include "simd_target.hpp"
+
+const csdr::Target csdr::kPortableTarget{"portable", portable::kRowKernels, portable::kSolver};
