@@ -12,17 +12,16 @@ _Folds: TypeAlias = tuple[_Moments, _Layout, Floats, Labels, Floats, Floats]
 _Progress: TypeAlias = Callable[[int], object] | None
 
 class Method:
-    def __init__(
-        self,
-        kernel: str,
-        envelope: str,
-        second_order: bool,
-        dimension: int,
-        nu: int,
-        xi: float,
-        y_features: int,
-        /,
-    ) -> None: ...
+    @staticmethod
+    def direct(kernel: str, /) -> Method: ...
+    @staticmethod
+    def two_stage(
+        kernel: str, hybrid: bool, second_order: bool, dimension: int, nu: int, xi: float, /
+    ) -> Method: ...
+    @staticmethod
+    def soft(
+        kernel: str, kind: Labels, group: Labels, penalty: Floats, of_y: int, size: float, /
+    ) -> Method: ...
 
 class Resamples:
     def moments(self, threads: int, /) -> tuple[Floats, Floats, Floats]:
@@ -39,8 +38,10 @@ class Rows:
         row_blocks: int,
         /,
     ) -> None: ...
-    def moments(self, threads: int, /) -> tuple[bool, Floats, Floats, Floats, Floats]:
-        """Return whether the moments are finite, then the origin, weights, sums and scatters."""
+    def moments(
+        self, threads: int, distances: bool, /
+    ) -> tuple[bool, Floats, Floats, Floats, Floats, Floats]:
+        """Return whether all is finite, each row's rough squared distance if asked, and moments."""
     def reweighted(self, weights: Floats, /) -> Resamples:
         """Return a resample for each row of `weights`."""
     def permuted(self, orders: Labels, /) -> Resamples:
@@ -61,6 +62,8 @@ class Sample:
     ) -> None: ...
     def fit(self, method: Method, /) -> tuple[Floats, Floats, Floats]:
         """Return the eigenvalues, and the kernel's directions on the Z and on the X scale."""
+    def canonical(self, method: Method, /) -> tuple[Floats, Floats]:
+        """Return Z's covariance with each orthonormal feature, and the penalised components."""
     def slices(self, joint: bool, covariances: bool, /) -> tuple[Floats, Floats, Floats]:
         """Return the shares, means and flattened covariances of Z, by y or joint slice."""
     def spectra(self, method: Method, nu: Indices, xi: Floats, threads: int, /) -> Floats:

@@ -7,8 +7,8 @@ def slice_edges(values: Floats, weights: Floats | None, n_slices: int) -> Floats
 def few_distinct(values: Floats, limit: int) -> Floats | None:
     """Return the distinct values in order, or None if there are more than `limit`."""
 
-def quantiles(values: Floats, weights: Floats | None, shares: Floats) -> tuple[Floats, Floats]:
-    """Return the value at which each ascending share is reached, and that value's mid-rank."""
+def quantiles(values: Floats, weights: Floats | None, count: int) -> Floats:
+    """Return the value at the middle of each of `count` equal shares of the weight."""
 
 def label(values: Floats, edges: Floats) -> Labels:
     """Count the edges below each value. NaN gets a label after all the others."""

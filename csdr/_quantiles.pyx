@@ -8,6 +8,8 @@ from libcpp.algorithm cimport sort
 from libcpp.utility cimport pair
 from libcpp.vector cimport vector
 
+from csdr._search cimport count_below
+
 import numpy as np
 
 ctypedef pair[double, double] Item  # a value and its weight
@@ -169,16 +171,6 @@ cdef int list_distinct(Column column, size_t limit, vector[double]& distinct) ex
     return 1
 
 
-cdef inline size_t count_below(const double* edges, size_t size, double value) noexcept nogil:
-    """Binary search with no branch on the data."""
-    cdef size_t first = 0, half
-    while size > 1:
-        half = size // 2
-        first += half * (edges[first + half - 1] < value)
-        size -= half
-    return first + (size == 1 and edges[first] < value)
-
-
 cdef int find_edges(Column column, Py_ssize_t n_slices, vector[double]& edges) except -1 nogil:
     if list_distinct(column, n_slices, edges):
         if not edges.empty():
@@ -228,21 +220,21 @@ def few_distinct(const double[::1] values, Py_ssize_t limit):
     return to_array(distinct) if list_distinct(column, limit, distinct) else None
 
 
-def quantiles(const double[::1] values, const double[::1] weights, const double[::1] shares):
+def quantiles(const double[::1] values, const double[::1] weights, Py_ssize_t count):
     cdef Column column = view(values, weights)
     cdef double total = total_weight(column)
-    cdef vector[Crossing] found = vector[Crossing](shares.shape[0])
+    cdef vector[Crossing] found = vector[Crossing](count)
+    cdef vector[double] knots
     cdef Py_ssize_t k
     if not total > 0:
         raise ValueError("There must be a value that is not missing.")
-    for k in range(shares.shape[0]):
-        found[k].target = (shares[k] - 1e-13) * total  # rounding must not pass over a gap
+    for k in range(count):
+        found[k].target = ((k + 0.5) / count - 1e-13) * total  # rounding must not pass a gap
     with nogil:
         cross(column, 0, found.data(), found.size())
-    return (
-        np.array([at.value for at in found]),
-        np.array([(at.below + at.through) / (2 * total) for at in found]),
-    )
+    for k in range(count):
+        knots.push_back(found[k].value)
+    return to_array(knots)
 
 
 def label(const double[::1] values, const double[::1] edges):

@@ -41,7 +41,9 @@ std::vector<T> to_vector(const Input<T>& array) {
   return {array.data(), array.data() + array.size()};
 }
 
-Doubles to_numpy(const std::vector<double>& values) { return Doubles(length(values), values.data()); }
+Doubles to_numpy(const std::vector<double>& values) {
+  return Doubles(length(values), values.data());
+}
 Doubles to_numpy(const Array& array) { return Doubles({array.rows, array.cols}, array[0]); }
 
 const double* per_row(const MaybeDoubles& values, Index rows) {
@@ -79,8 +81,9 @@ Moments<const double> view_moments(const MomentArrays& arrays, bool stacked = fa
           "The moments have the wrong number of axes.");
   const Shape shape{weights.shape(stacked), scatters.shape(stacked), origin.size()};
   const Index count = stacked ? weights.shape(0) : 1;
-  require(sums.size() == count * shape.sum_size() && scatters.size() == count * shape.scatter_size(),
-          "The moments' shapes disagree.");
+  require(
+      sums.size() == count * shape.sum_size() && scatters.size() == count * shape.scatter_size(),
+      "The moments' shapes disagree.");
   return {shape, weights.data(), sums.data(), scatters.data()};
 }
 
@@ -92,8 +95,7 @@ Layout read_layout(const LayoutArrays& arrays, Shape shape) {
   return layout;
 }
 
-Method make_method(const std::string& kernel, const std::string& envelope, bool second_order,
-                   Index dimension, Index nu, double xi, Index y_features) {
+Kernel read_kernel(const std::string& name) {
   static const std::map<std::string, Kernel> kernels{{"sir", Kernel::sir},
                                                      {"save", Kernel::save},
                                                      {"dr", Kernel::dr},
@@ -101,12 +103,23 @@ Method make_method(const std::string& kernel, const std::string& envelope, bool 
                                                      {"phd", Kernel::phd},
                                                      {"partial_sir", Kernel::partial_sir},
                                                      {"partial_save", Kernel::partial_save}};
-  static const std::map<std::string, Envelope> envelopes{{"none", Envelope::none},
-                                                         {"hybrid", Envelope::hybrid},
-                                                         {"joint", Envelope::joint},
-                                                         {"soft", Envelope::soft}};
-  require(kernels.count(kernel) && envelopes.count(envelope), "Unknown kernel or envelope.");
-  return {kernels.at(kernel), envelopes.at(envelope), second_order, dimension, nu, xi, y_features};
+  require(kernels.count(name) == 1, "The kernel is unknown.");
+  return kernels.at(name);
+}
+
+Method direct_method(const std::string& kernel) { return {read_kernel(kernel)}; }
+
+Method two_stage_method(const std::string& kernel, bool hybrid, bool second_order, Index dimension,
+                        Index nu, double xi) {
+  const Envelope envelope = hybrid ? Envelope::hybrid : Envelope::joint;
+  return {read_kernel(kernel), envelope, second_order, dimension, nu, xi};
+}
+
+Method soft_method(const std::string& kernel, const Input<Label>& kind, const Input<Label>& group,
+                   const Doubles& penalty, Index of_y, double sample_size) {
+  Method method{read_kernel(kernel), Envelope::soft};
+  method.basis = {to_vector(kind), to_vector(group), to_vector(penalty), of_y, sample_size};
+  return method;
 }
 
 // Each of these three keeps alive the arrays that its views point into.
@@ -125,24 +138,38 @@ class OwnedRows {
     shape_ = {group_of_cell.size(), Partition(to_vector(group_of_cell)).count, rows_.table.columns};
     require(cells.size() == count, "There must be one cell for each row.");
     require(row_blocks > 0 && shape_.cells % row_blocks == 0 &&
-                shape_.cells / row_blocks > (tilts ? kTiltCells : 0) && shape_.groups <= shape_.cells,
+                shape_.cells / row_blocks > (tilts ? kTiltCells : 0) &&
+                shape_.groups <= shape_.cells,
             "The cells do not make whole blocks.");
     check_labels(cells.data(), count, shape_.cells);
     check_labels(group_of_cell.data(), shape_.cells, shape_.groups);
     origin_ = Doubles(shape_.width);
-    rows_ = {rows_.table,           origin_.data(),        cells.data(), group_of_cell.data(),
-             per_row(weights, count), per_row(tilts, count), shape_.cells / row_blocks};
+    rows_ = {rows_.table,
+             origin_.data(),
+             cells.data(),
+             group_of_cell.data(),
+             per_row(weights, count),
+             per_row(tilts, count),
+             shape_.cells / row_blocks};
     choose_origin(rows_.table, rows_.weights, origin_.mutable_data());
   }
 
-  py::tuple moments(Index threads) const {
+  py::tuple moments(Index threads, bool with_distances) const {
     const auto [cells, groups, width] = shape_;
     Doubles weights(cells), sums({cells, width}), scatters({groups, width, width});
     const Moments<double> out{shape_, weights.mutable_data(), sums.mutable_data(),
                               scatters.mutable_data()};
+    Rows rows = rows_;
+    Doubles distances(with_distances ? rows.table.rows : 0);
+    std::vector<double> precision;
+    if (with_distances) {
+      precision = rough_precision(rows.table, rows.origin);
+      rows.precision = precision.data();
+      rows.distances = distances.mutable_data();
+    }
     const bool finite =
-        without_gil(threads, py::none(), [&](Team& team) { return accumulate(rows_, out, team); });
-    return py::make_tuple(finite, origin_, weights, sums, scatters);
+        without_gil(threads, py::none(), [&](Team& team) { return accumulate(rows, out, team); });
+    return py::make_tuple(finite, distances, origin_, weights, sums, scatters);
   }
 
   OwnedResamples reweighted(const Doubles& weights) const {
@@ -199,8 +226,8 @@ OwnedSample make_sample(const MomentArrays& arrays, const LayoutArrays& layout_a
   Layout layout = read_layout(layout_arrays, moments.shape);
   require(shrinkage <= 1, "The shrinkage is above 1.");
   const double* origin = std::get<0>(arrays).data();
-  Whitening whitening = without_gil(1, py::none(), [&](Team&) {
-    return whiten(moments, layout, origin, sample_size, slices, shrinkage);
+  Whitening whitening = without_gil(1, py::none(), [&](Team& team) {
+    return whiten(moments, layout, origin, sample_size, slices, shrinkage, team);
   });
   return {arrays, {moments, std::move(layout), std::move(whitening)}};
 }
@@ -227,7 +254,17 @@ py::tuple bind_fit(const OwnedSample& self, const Method& method) {
   check_method(self.sample, method);
   const Estimate found =
       without_gil(1, py::none(), [&](Team& team) { return fit(self.sample, method, team); });
-  return py::make_tuple(to_numpy(found.values), to_numpy(found.vectors), to_numpy(found.directions));
+  return py::make_tuple(to_numpy(found.values), to_numpy(found.vectors),
+                        to_numpy(found.directions));
+}
+
+py::tuple bind_canonical(const OwnedSample& self, const Method& method) {
+  require(method.envelope == Envelope::soft, "Only the soft envelope has features.");
+  check_method(self.sample, method);
+  const CanonicalAnalysis found = without_gil(1, py::none(), [&](Team& team) {
+    return canonical_analysis(self.sample, method.basis, team);
+  });
+  return py::make_tuple(to_numpy(found.means), to_numpy(found.directions));
 }
 
 py::tuple bind_slices(const OwnedSample& self, bool joint, bool covariances) {
@@ -271,8 +308,14 @@ Folds view_folds(const FoldArrays& arrays, const Sample& sample, const Method& m
               layout.y.count == sample.layout.y.count && method.kernel != Kernel::phd,
           "The folds do not match the sample.");
   check_labels(cells.data(), count, layout.cells());
-  return {moments,      std::move(layout), std::get<0>(moment_arrays).data(), rows.data(),
-          cells.data(), removed.data(),    credit.data(),                     count};
+  return {moments,
+          std::move(layout),
+          std::get<0>(moment_arrays).data(),
+          rows.data(),
+          cells.data(),
+          removed.data(),
+          credit.data(),
+          count};
 }
 
 Doubles bind_leave_one_out(const OwnedSample& self, const Method& method, const Input<Index>& nu,
@@ -347,7 +390,10 @@ PYBIND11_MODULE(_core, module) {
   const py::capsule routines = py::module_::import("csdr._lapack").attr("routines");
   lapack::install(*routines.get_pointer<lapack::Routines>());
 
-  py::class_<Method>(module, "Method").def(py::init(&make_method));
+  py::class_<Method>(module, "Method")
+      .def_static("direct", direct_method)
+      .def_static("two_stage", two_stage_method)
+      .def_static("soft", soft_method);
   py::class_<OwnedResamples>(module, "Resamples").def("moments", bind_stack);
   py::class_<OwnedRows>(module, "Rows")
       .def(py::init<std::vector<py::array>, Input<Label>, Input<Label>, MaybeDoubles, MaybeDoubles,
@@ -366,6 +412,7 @@ PYBIND11_MODULE(_core, module) {
       .def_property_readonly("shrinkage",
                              [](const OwnedSample& s) { return s.sample.whitening.shrinkage; })
       .def("fit", bind_fit)
+      .def("canonical", bind_canonical)
       .def("slices", bind_slices)
       .def("spectra", bind_spectra)
       .def("variability", bind_variability)

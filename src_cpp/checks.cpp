@@ -47,11 +47,18 @@ void check_layout(const Layout& layout, Shape shape) {
 
 void check_method(const Sample& sample, const Method& method) {
   const Layout& layout = sample.layout;
-  const Index rank = sample.whitening.root.rows, features = sample.moments.shape.width - layout.columns;
+  const Index rank = sample.whitening.root.rows,
+              features = sample.moments.shape.width - layout.columns;
   require(method.dimension >= 1 && method.dimension <= rank, "The dimension is out of range.");
   require(method.kernel != Kernel::phd || layout.tilted(), "pHd needs tilted moments.");
   if (method.envelope == Envelope::soft) {
-    require(method.y_features >= 1 && method.y_features <= features, "The moments lack features.");
+    const Basis& basis = method.basis;
+    require(length(basis.kind) == features && length(basis.group) == features &&
+                length(basis.penalty) == features && basis.of_y >= 1 && basis.of_y < features &&
+                basis.sample_size > 0,
+            "The basis does not match the moments' features.");
+    check_labels(basis.kind.data(), features, features);
+    check_labels(basis.group.data(), features, features);
   } else if (method.envelope != Envelope::none) {
     const bool first_order = method.kernel == Kernel::sir || method.kernel == Kernel::cume;
     require(!first_order || method.dimension < layout.y.count, "The dimension is out of range.");
@@ -63,9 +70,9 @@ void check_method(const Sample& sample, const Method& method) {
 void check_grid(const Grid& grid, const Method& method) {
   require(method.envelope == Envelope::hybrid || method.envelope == Envelope::joint,
           "Only a hard envelope has a grid.");
-  require(std::all_of(grid.nu.begin(), grid.nu.end(),
-                      [&](Index nu) { return nu >= method.dimension; }),
-          "nu is below the dimension.");
+  require(
+      std::all_of(grid.nu.begin(), grid.nu.end(), [&](Index nu) { return nu >= method.dimension; }),
+      "nu is below the dimension.");
   require(!grid.xi.empty() && std::all_of(grid.xi.begin(), grid.xi.end(),
                                           [](double xi) { return xi >= 0 && xi <= 1; }),
           "xi is outside [0, 1].");

@@ -65,7 +65,8 @@ inline Array leave_one_out(const Sample& sample, const Method& method, const Gri
   team.parallel_for(length(tasks), [&](Index task, Index worker) {
     const Folds& folds = *tasks[task].first;
     const Index first = tasks[task].second, used = used_lanes(first, folds.count);
-    const Replicates drawn = batches[worker].draw(left_out_rows(folds), first, folds.layout, sample.whitening, team);
+    const Replicates drawn =
+        batches[worker].draw(left_out_rows(folds), first, folds.layout, sample.whitening, team);
     Matrix held_out(1, columns);
     for (Index j = 0; j < columns; ++j) {
       held_out[0][j] = gather(folds.rows + j, first, folds.count, columns) - folds.origin[j];

@@ -8,6 +8,7 @@ namespace csdr::CSDR_TARGET {
 constexpr double kTiny = 1e-140;
 
 inline Real larger(const Real& a, const Real& b) { return if_less(a, b, b, a); }
+inline Real smaller(const Real& a, const Real& b) { return if_less(a, b, a, b); }
 inline Real with_sign_of(const Real& x, const Real& sign) { return if_less(sign, 0.0, -x, x); }
 
 // 1 / x, or 0 where x is at most `floor`: an empty slice or a null direction drops out.
@@ -45,7 +46,6 @@ struct View {
   bool transposed = false;
 
   View t() const { return {data, cols, rows, stride, !transposed}; }
-  View corner(Index top, Index left) const { return {data, top, left, stride, transposed}; }
   Index row_step() const { return transposed ? 1 : stride; }
   Index col_step() const { return transposed ? stride : 1; }
   const Real& operator()(Index i, Index j) const { return data[i * row_step() + j * col_step()]; }

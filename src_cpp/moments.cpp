@@ -95,6 +95,17 @@ void choose_origin(const Table& table, const double* weights, double* origin) {
   }
 }
 
+std::vector<double> rough_precision(const Table& table, const double* origin) {
+  std::vector<double> precision(table.columns), buffer;
+  const Index strata = std::min(8 * kPilotRows, table.rows);
+  for (Index stratum = 0; stratum < strata; ++stratum) {
+    const double* x = read_rows(table, part_of(table.rows, stratum, strata).begin, 1, buffer).data;
+    for (Index j = 0; j < table.columns; ++j) precision[j] += std::fabs(x[j] - origin[j]) / strata;
+  }
+  for (double& entry : precision) entry = entry > 1e-140 ? 1 / (entry * entry) : 0;
+  return precision;
+}
+
 bool accumulate(const Rows& rows, Moments<double> out, Team& team) {
   clear(out);
   const Index parts = count_parts(rows.table.rows, out.shape), width = out.shape.width;

@@ -52,6 +52,9 @@ struct Rows {
   const double* weights = nullptr;  // null for equal weights
   const double* tilts = nullptr;
   Index block_cells = 0;  // cells in one block of rows, with its tilt cells
+  // If set, receives each row's squared distance from the origin, times `precision` by column.
+  double* distances = nullptr;
+  const double* precision = nullptr;
 };
 
 struct Range {
@@ -70,6 +73,9 @@ void mirror_scatters(Moments<double> moments);
 
 // A point among the rows. Sums about it do not cancel, however far X is from zero.
 void choose_origin(const Table& table, const double* weights, double* origin);
+
+// The inverse of each column's rough variance, or 0 if it seems constant.
+std::vector<double> rough_precision(const Table& table, const double* origin);
 
 // Overwrites `out` with the moments of all rows. The result does not depend on the team's size.
 // Returns whether they are finite.

@@ -54,6 +54,15 @@ struct Sample {
 enum class Kernel { sir, save, dr, cume, phd, partial_sir, partial_save };
 enum class Envelope { none, hybrid, joint, soft };
 
+// The soft envelope's features, which follow X among the columns of the moments.
+struct Basis {
+  Labels kind;                  // 0 for the main features of y
+  Labels group;                 // the features of a group share their evidence
+  std::vector<double> penalty;  // before any evidence
+  Index of_y = 0;               // these first ones are functions of y alone
+  double sample_size = 0;
+};
+
 struct Method {
   Kernel kernel;
   Envelope envelope = Envelope::none;
@@ -61,7 +70,7 @@ struct Method {
   Index dimension = 1;
   Index nu = 0;
   double xi = 0;
-  Index y_features = 0;  // of the soft envelope's features, these first ones involve y alone
+  Basis basis = {};
 };
 
 struct Grid {
@@ -94,6 +103,11 @@ struct Estimate {
   std::vector<double> values;
   Array vectors;     // on the Z scale
   Array directions;  // on the X scale
+};
+
+struct CanonicalAnalysis {
+  Array means;       // the covariance of Z with each orthonormal feature; null for a dropped one
+  Array directions;  // strongest first
 };
 
 struct SliceMoments {

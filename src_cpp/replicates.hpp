@@ -74,7 +74,8 @@ inline Array variability(const Sample& sample, const Method& method, const Grid&
   std::vector<Batch> batches(team.size());
   team.parallel_for(by_batch.rows, [&](Index task, Index worker) {
     const Index first = task * kLanes, used = used_lanes(first, resamples.count);
-    const Replicates drawn = batches[worker].draw(resamples, first, sample.layout, sample.whitening, team);
+    const Replicates drawn =
+        batches[worker].draw(resamples, first, sample.layout, sample.whitening, team);
     TwoStage stages(drawn.z, method, drawn.frame);
     for (Index col = 0; col < xis; ++col) {
       stages.set_xi(grid.xi[col], most);
@@ -97,7 +98,8 @@ inline std::pair<Array, Array> replicate(const Sample& sample, const Method& met
   std::vector<Batch> batches(team.size());
   team.parallel_for(divide_up(resamples.count, kLanes), [&](Index task, Index worker) {
     const Index first = task * kLanes;
-    const Replicates drawn = batches[worker].draw(resamples, first, sample.layout, sample.whitening, team);
+    const Replicates drawn =
+        batches[worker].draw(resamples, first, sample.layout, sample.whitening, team);
     const Spectrum found = estimate(drawn.z, method);
     scatter(found.values[0], found.values.size(), first, values);
     const Matrix framed =

@@ -44,7 +44,8 @@ Resamples stored_moments(Moments<const double> stack, Index count) {
 }
 
 Resamples left_out_rows(const Folds& folds) {
-  return {folds.count, folds.moments.shape, [&folds](Index index, Moments<double> out, Scratch& scratch, Team& team) {
+  return {folds.count, folds.moments.shape,
+          [&folds](Index index, Moments<double> out, Scratch& scratch, Team& team) {
             const Index width = out.shape.width, size = sizeof(double);
             const auto* x = reinterpret_cast<const char*>(folds.rows + index * width);
             const Table table{{{x, Element::float64, width, width * size, size}}, 1, width};

@@ -23,10 +23,14 @@ class Accumulator {
     filled_ = scratch.filled.data();
   }
 
+  bool holds(Index cell) const {
+    return rows_.group_of_cell[cell] >= groups_.begin && rows_.group_of_cell[cell] < groups_.end;
+  }
+
   template <bool kWeighted>
   void add(const double* x, Index cell, double weight) {
+    if (!holds(cell)) return;
     const Index slot = rows_.group_of_cell[cell] - groups_.begin;
-    if (slot < 0 || slot >= groups_.end - groups_.begin) return;
     const Index width = out_.shape.width;
     const double* origin = rows_.origin;
     const double root = kWeighted ? std::sqrt(weight) : 1;
@@ -79,6 +83,20 @@ class Accumulator {
   Index* filled_;
 };
 
+inline double squared_distance(const Rows& rows, const double* x) {
+  const Index width = rows.table.columns;
+  Vector squares{};
+  Index j = 0;
+  for (; j + kWidth <= width; j += kWidth) {
+    const Vector centred = load(x + j) - load(rows.origin + j);
+    squares += centred * centred * load(rows.precision + j);
+  }
+  double total = add_elements(squares);
+  for (; j < width; ++j)
+    total += (x[j] - rows.origin[j]) * (x[j] - rows.origin[j]) * rows.precision[j];
+  return total;
+}
+
 inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments<double> out,
                             Scratch& scratch, Team& team) {
   Accumulator accumulator(rows, groups, out, scratch);
@@ -89,6 +107,9 @@ inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments
     const RowSpan span = read_rows(rows.table, first, count, scratch.span);
     for (Index i = first; i < first + count; ++i) {
       const double* x = span.data + (i - first) * span.stride;
+      if (rows.distances && accumulator.holds(rows.cells[i])) {
+        rows.distances[i] = squared_distance(rows, x);
+      }
       if (!rows.weights && !rows.tilts) {
         accumulator.add<false>(x, rows.cells[i], 1);
         continue;
@@ -141,7 +162,8 @@ inline void project_rows(RowSpan span, Index rows, Index width, const double* me
   for (Index i = 0; i < rows; ++i, scores += count) {
     const double* x = span.data + i * span.stride;
     Index k = 0;
-    for (; k + 2 <= count; k += 2) project_row<2>(x, mean, components + k * width, width, scores + k);
+    for (; k + 2 <= count; k += 2)
+      project_row<2>(x, mean, components + k * width, width, scores + k);
     if (k < count) project_row<1>(x, mean, components + k * width, width, scores + k);
   }
 }

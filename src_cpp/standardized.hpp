@@ -55,7 +55,7 @@ struct Centred {
 struct Slices {
   const Partition& partition;
   Matrix shares;   // in a single row
-  Matrix offsets;  // each slice's mean less the overall one, on the X scale
+  Matrix offsets;  // each slice's mean less the overall one, for X and the features
   Matrix means;    // the same on the Z scale
 
   Index count() const { return partition.count; }
@@ -71,7 +71,7 @@ struct Standardized {
   Index rank() const { return root.rows(); }
 
   Slices slices(const Partition& partition) const {
-    const Index columns = layout().columns;
+    const Index columns = centred.moments.shape.width;
     Matrix shares(1, partition.count), offsets(partition.count, columns);
     for (Index cell = 0; cell < layout().cells(); ++cell) {
       shares[0][partition.of_cell[cell]] += centred.moments.weights[cell];
@@ -84,7 +84,7 @@ struct Standardized {
       scale(offsets[slice], inverse, columns);
       weight = if_less(0.0, inverse, weight / centred.weight, 0.0);
     }
-    Matrix means = product(offsets, root.t());
+    Matrix means = product(offsets.block(0, 0, partition.count, layout().columns), root.t());
     return {partition, std::move(shares), std::move(offsets), std::move(means)};
   }
 

@@ -40,9 +40,10 @@ const Solver& solver_for(const Sample& sample, const Method& method) {
   const Layout& layout = sample.layout;
   const Index rank = sample.whitening.root.rows;
   const bool first_order = method.kernel == Kernel::sir || method.kernel == Kernel::partial_sir;
-  const Index eigenproblem = first_order && !method.second_order
-                                 ? std::min(rank, std::max(layout.y.count, layout.joint.count))
-                                 : rank;
+  const Index eigenproblem =
+      first_order && !method.second_order && method.envelope != Envelope::soft
+          ? std::min(rank, std::max(layout.y.count, layout.joint.count))
+          : rank;
   const bool fits = sample.moments.shape.width <= kMostColumns &&
                     eigenproblem <= kLargestEigenproblem &&
                     sample.moments.shape.size() <= kMostMoments;

@@ -64,10 +64,12 @@ inline const RowKernels& row_kernels() { return active_target().rows; }
 const Solver& solver_for(const Sample& sample, const Method& method);
 
 // Single fits, on the LAPACK target. A negative shrinkage is chosen from the moments.
-Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin, double sample_size,
-                 Index slices, double shrinkage);
+Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin,
+                 double sample_size, Index slices, double shrinkage, Team& team);
 Estimate fit(const Sample& sample, const Method& method, Team& team);
-SliceMoments slice_moments(const Sample& sample, const Partition& partition, bool covariances, Team& team);
+CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team);
+SliceMoments slice_moments(const Sample& sample, const Partition& partition, bool covariances,
+                           Team& team);
 
 // Returns whether every score is finite.
 bool project(const Table& table, const double* mean, const double* components, Index count,

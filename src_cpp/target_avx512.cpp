@@ -22,7 +22,8 @@ inline Vector square_root(Vector x) { return _mm512_maskz_sqrt_pd(0xff, x); }
 inline Vector magnitude(Vector x) { return _mm512_abs_pd(x); }
 inline bool all_less(Vector a, Vector b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ) == 0xff; }
 inline double add_elements(Vector x) {
-  const __m256d half = _mm512_maskz_extractf64x4_pd(0xf, x, 0) + _mm512_maskz_extractf64x4_pd(0xf, x, 1);
+  const __m256d half =
+      _mm512_maskz_extractf64x4_pd(0xf, x, 0) + _mm512_maskz_extractf64x4_pd(0xf, x, 1);
   const __m128d quarter = _mm256_castpd256_pd128(half) + _mm256_extractf128_pd(half, 1);
   return quarter[0] + quarter[1];
 }

@@ -19,16 +19,23 @@ namespace csdr {
 
 const Solver kLapackSolver = single::kSolver;
 
-Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin, double sample_size,
-                 Index slices, double shrinkage) {
-  return single::whiten(single::Centred(moments, layout), origin, sample_size, slices, shrinkage);
+Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin,
+                 double sample_size, Index slices, double shrinkage, Team& team) {
+  return single::whiten(single::Centred(moments, layout), origin, sample_size, slices, shrinkage,
+                        team);
 }
 
 Estimate fit(const Sample& sample, const Method& method, Team& team) {
   return single::signed_estimate(single::standardize(sample, team), method);
 }
 
-SliceMoments slice_moments(const Sample& sample, const Partition& partition, bool covariances, Team& team) {
+CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team) {
+  const single::Canonical found(single::standardize(sample, team), basis);
+  return {single::to_array(found.means.rows), single::to_array(found.directions)};
+}
+
+SliceMoments slice_moments(const Sample& sample, const Partition& partition, bool covariances,
+                           Team& team) {
   return single::describe_slices(single::standardize(sample, team), partition, covariances);
 }
 

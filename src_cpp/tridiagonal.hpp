@@ -192,7 +192,8 @@ class Tridiagonal {
         first -= term;
         second -= term * term;
       }
-      const Real spread = square_root(larger((degree - 1) * (degree * second - first * first), 0.0));
+      const Real spread =
+          square_root(larger((degree - 1) * (degree * second - first * first), 0.0));
       const Real step = degree * newton / (first + with_sign_of(spread, first));
       x -= moving * step;
       moving = if_less(magnitude(step), kLastStep * x, 0.0, moving);

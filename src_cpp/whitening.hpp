@@ -1,7 +1,7 @@
 // The full sample's whitening: constant and dependent columns, and shrinkage. LAPACK target only.
 #pragma once
 
-#include "standardized.hpp"
+#include "kernels.hpp"
 
 namespace csdr::CSDR_TARGET {
 
@@ -98,8 +98,27 @@ struct PivotedFactor {
   }
 };
 
+inline Array root_of(PivotedFactor factor, const std::vector<Index>& varying,
+                     const std::vector<double>& deviation) {
+  factor.invert();
+  Array root(factor.rank, length(deviation));
+  for (Index i = 0; i < length(varying); ++i) {
+    const Index column = varying[factor.order[i]];
+    const double inverse = 1 / deviation[column];
+    for (Index k = 0; k < factor.rank; ++k) root[k][column] = factor.upper[i][k] * inverse;
+  }
+  return root;
+}
+
+// Repeats or weights can hide that X has fewer distinct rows than columns. It still shows in that
+// X then fits every contrast of y's slices exactly.
+inline bool fits_slices_exactly(const Standardized& z) {
+  const Matrix factor = sir_factor(z.slices(z.layout().y));
+  return dot(factor[0], factor[0], factor.size()) > (1 - 1e-6) * double(factor.rows());
+}
+
 inline Whitening whiten(const Centred& centred, const double* origin, double sample_size,
-                        Index slices, double shrinkage) {
+                        Index slices, double shrinkage, Team& team) {
   Whitening whitening;
   whitening.ridge.resize(centred.layout.columns);
   const std::vector<Index> varying = find_varying(centred, origin, whitening);
@@ -107,25 +126,20 @@ inline Whitening whiten(const Centred& centred, const double* origin, double sam
 
   Matrix correlation = correlation_of(centred, varying, whitening.deviation);
   PivotedFactor factor(correlation);
-  whitening.rank = factor.rank;
-  if (shrinkage < 0) {
-    // With fewer rows left within the slices than columns, some score would fit y's slices exactly.
-    const bool well_posed = sample_size >= 1.5 * factor.rank && sample_size - slices >= factor.rank;
-    shrinkage = well_posed || factor.rank == 1 ? 0 : estimate_shrinkage(correlation, sample_size);
+  const Index rank = whitening.rank = factor.rank;
+  const bool automatic = shrinkage < 0 && rank > 1;
+  const bool few_rows = sample_size < 1.5 * rank || sample_size - slices < rank;
+  if (automatic ? !few_rows : shrinkage <= 0) {
+    whitening.root = root_of(std::move(factor), varying, whitening.deviation);
+    const bool suspect = automatic && rank < length(varying);
+    if (!suspect || !fits_slices_exactly({centred, broadcast(whitening.root), team})) {
+      return whitening;
+    }
   }
-  whitening.shrinkage = shrinkage;
-  if (shrinkage > 0) {
-    shrink(correlation, whitening);
-    factor = PivotedFactor(correlation);
-  }
-
-  factor.invert();
-  whitening.root = Array(factor.rank, centred.layout.columns);
-  for (Index i = 0; i < length(varying); ++i) {
-    const Index column = varying[factor.order[i]];
-    const double inverse = 1 / whitening.deviation[column];
-    for (Index k = 0; k < factor.rank; ++k) whitening.root[k][column] = factor.upper[i][k] * inverse;
-  }
+  team.checkpoint();
+  whitening.shrinkage = automatic ? estimate_shrinkage(correlation, sample_size) : shrinkage;
+  shrink(correlation, whitening);
+  whitening.root = root_of(PivotedFactor(correlation), varying, whitening.deviation);
   return whitening;
 }
 

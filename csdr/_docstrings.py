@@ -1,0 +1,52 @@
+"""The parts of their docstrings that the estimators share."""
+
+from typing import TypeVar
+
+Class = TypeVar("Class", bound=type)
+
+SHARED_PARAMETERS = """n_components : int, "auto" or "bic", default="auto"
+        The number of directions. "auto" tests for it; "bic" is the criterion of Hung, Liu and Lu.
+    shrinkage : float or "auto", default="auto"
+        How far the covariance of X is moved towards its diagonal, from 0 to 1. "auto" leaves it
+        alone unless the columns near or pass the rows in number.
+    n_jobs : int, default=None
+        Threads. None uses the cores that BLAS may use, when the work is large enough to pay.
+        The result is the same, bit for bit, for any value."""
+
+SLICE_PARAMETERS = """n_slices : int or None
+        Slices of y, of nearly equal weight. Labels get a slice for each level; None asks that of
+        numbers too.
+    slice_edges : array-like, default=None
+        Cuts to use instead: a value at an edge goes in the slice below it. For several columns,
+        one list of edges for each. `partial_fit` needs them if y is continuous."""
+
+W_PARAMETERS = """n_w_slices : int, None or "auto", default="auto"
+        Slices of each numeric column of W. "auto" is 2 under 200 rows and 3 from there; where
+        cells would be nearly empty it is lowered, and the columns least related to y are left out.
+    w_slice_edges : array-like, default=None
+        Cuts to use instead: one list for all numeric columns of W, or a list (or None) for each."""
+
+SHARED_ATTRIBUTES = """components_ : ndarray of shape (n_components_, n_features)
+        The directions. Each score rises with y.
+    mean_, scale_ : ndarray of shape (n_features,)
+        The mean and standard deviation of X.
+    eigenvalues_ : ndarray
+        Of the kernel, descending.
+    n_components_ : int
+    has_signal_ : bool or None
+        False if "auto" found no direction, and so kept one. None unless `n_components="auto"`.
+    rank_ : int
+        Of X. Constant and dependent columns are allowed.
+    shrinkage_ : float
+    n_samples_ : float
+        The number of rows, or the effective number under weights.
+    slice_weights_ : dict of ndarray
+        The rows in each slice of "y" and, where W is sliced, of "W" and of both ("joint")."""
+
+
+def documented(cls: Class) -> Class:
+    """Fill in the parts of a docstring that the estimators share."""
+    cls.__doc__ = (cls.__doc__ or "").format(
+        shared=SHARED_PARAMETERS, slices=SLICE_PARAMETERS, w=W_PARAMETERS, fitted=SHARED_ATTRIBUTES
+    )
+    return cls

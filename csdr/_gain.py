@@ -1,0 +1,163 @@
+"""Did W help? An answer by cross-validation."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+from sklearn import config_context
+from sklearn.base import clone, is_classifier
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.model_selection import (
+    RepeatedKFold,
+    RepeatedStratifiedKFold,
+    check_cv,
+    cross_val_score,
+)
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import PolynomialFeatures
+
+from csdr._bootstrap import RandomState, make_generator
+from csdr._soft import SoftEnvelopeSDR
+from csdr._table import read_table
+from csdr._tables import Printable, Section
+from csdr._targets import Targets, read_targets
+from csdr._two_stage import TwoStageSDR
+from csdr._typing import Data, Floats
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Comparison(Printable):
+    """Held-out scores with and without W. Higher is better.
+
+    Attributes
+    ----------
+    score_with, score_without, difference : float
+        Means over the folds.
+    standard_error : float
+        Of the difference, corrected for the overlap of the training sets.
+    interval : tuple of float
+        A 95% interval for the difference.
+    p_value : float
+        One-sided, against "W does not help".
+    fold_scores : ndarray of shape (n_folds, 2)
+        With W, and without.
+    """
+
+    score_with: float
+    score_without: float
+    difference: float
+    standard_error: float
+    interval: tuple[float, float]
+    p_value: float
+    fold_scores: Floats
+
+    def _sections(self) -> list[Section]:
+        low, high = self.interval
+        verdict = "W helped" if low > 0 else "W hurt" if high < 0 else "No clear difference"
+        facts = {
+            "score with W": self.score_with,
+            "score without W": self.score_without,
+            "difference": self.difference,
+            "standard error": self.standard_error,
+            "95% interval": f"{low:.4g} to {high:.4g}",
+        }
+        title = f"{verdict} ({len(self.fold_scores)} folds)"
+        return [Section(title, [("", facts), ("", facts.values())])]
+
+
+def did_w_help(
+    estimator: TwoStageSDR | SoftEnvelopeSDR,
+    X: Data,
+    y: Data,
+    *,
+    W: Data,
+    model: Any = None,
+    scoring: Any = None,
+    cv: Any = 5,
+    groups: Data = None,
+    n_repeats: int = 4,
+    n_jobs: int | None = None,
+    random_state: RandomState = None,
+) -> Comparison:
+    """Cross-validate predictions from the scores, with and without W in training.
+
+    The whole fit, with its choice of the dimension and of (nu, xi), is repeated inside each fold,
+    and held-out rows never use W. The standard error is that of Nadeau and Bengio (2003).
+
+    Parameters
+    ----------
+    estimator : TwoStageSDR or SoftEnvelopeSDR
+        It is cloned, and not changed.
+    X, y, W : array-like
+        As for `fit`.
+    model : estimator, default=None
+        Predicts y from the scores. The default is a quadratic logistic regression if y holds
+        labels or only two values, and a quadratic ridge regression otherwise.
+    scoring : str or callable, default=None
+        As in scikit-learn. The default is the model's own: accuracy, or R^2.
+    cv : int or splitter, default=5
+        A number of shuffled folds, which are drawn `n_repeats` times, or any splitter.
+    groups : array-like, default=None
+        For a splitter that needs them.
+    n_repeats : int, default=4
+    n_jobs : int, default=None
+        Folds to fit at once.
+    random_state : int, Generator, RandomState or None, default=None
+        Seeds the folds.
+
+    Examples
+    --------
+    >>> from csdr import SoftEnvelopeSDR, did_w_help
+    >>> from csdr.datasets import make_paper_model
+    >>> X, y, W, _ = make_paper_model(1, 200, 25, a=3, random_state=0)
+    >>> did_w_help(SoftEnvelopeSDR(1), X, y, W=W, random_state=0).difference > 0
+    True
+    """
+    if not isinstance(estimator, TwoStageSDR | SoftEnvelopeSDR):
+        raise TypeError(f"estimator must be a TwoStageSDR or a SoftEnvelopeSDR. Got {estimator!r}.")
+    if W is None:
+        raise ValueError("W is None, so there is nothing to compare.")
+    n_rows = read_table(X).n_rows
+    targets = read_targets(y, W, None, n_rows)
+    model = _default_model(targets) if model is None else model
+    if isinstance(cv, int):
+        if groups is not None:
+            raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold().")
+        repeated = RepeatedStratifiedKFold if is_classifier(model) else RepeatedKFold
+        seed = int(make_generator(random_state).integers(2**31))
+        cv = repeated(n_splits=cv, n_repeats=n_repeats, random_state=seed)
+    folds = list(check_cv(cv).split(X, y, groups))
+    if len(folds) < 2:
+        raise ValueError("cv must give at least 2 folds, to measure the uncertainty.")
+
+    def score(reducer: Any, **params: Data) -> Floats:
+        pipeline = Pipeline([("sdr", reducer), ("model", model)])
+        options = {"scoring": scoring, "cv": folds, "n_jobs": n_jobs, "error_score": "raise"}
+        with config_context(enable_metadata_routing=False):
+            return cross_val_score(pipeline, X, y, params=params, **options)
+
+    if isinstance(estimator, SoftEnvelopeSDR):
+        # Its smooth basis of y helps by itself. A constant W keeps that on both sides.
+        without = score(clone(estimator), sdr__W=np.zeros(n_rows))
+    else:
+        without = score(estimator._without_w())
+    held_out = float(np.mean([len(test) / len(train) for train, test in folds]))
+    return _compare(np.column_stack([score(estimator, sdr__W=W), without]), held_out)
+
+
+def _default_model(targets: Targets) -> Pipeline:
+    y = targets.y[0]
+    classes = len(targets.y) == 1 and (y.levels is not None or len(np.unique(y.values)) == 2)
+    last = LogisticRegression(max_iter=1000) if classes else Ridge()
+    return make_pipeline(PolynomialFeatures(2, include_bias=False), last)
+
+
+def _compare(scores: Floats, held_out: float) -> Comparison:
+    differences = scores[:, 0] - scores[:, 1]
+    folds, mean = len(differences), float(differences.mean())
+    error = float(np.sqrt((1 / folds + held_out) * differences.var(ddof=1)))
+    margin = float(stdtrit(folds - 1, 0.975)) * error
+    p_value = float(stdtr(folds - 1, -mean / error)) if error else float(mean <= 0)
+    with_w, without = scores.mean(axis=0).tolist()
+    return Comparison(with_w, without, mean, error, (mean - margin, mean + margin), p_value, scores)

@@ -1,0 +1,251 @@
+"""The one path from data to directions: targets, job, moments, sample, estimate."""
+
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from csdr import _core, _dimension
+from csdr._base import N_JOBS, Constraints, Reducer, describe_columns
+from csdr._evidence import Evidence, gather_evidence, probe_size
+from csdr._moments import Design, check_moment_size
+from csdr._problem import Problem, Spectrum
+from csdr._report import Report, summarize
+from csdr._resources import core_threads
+from csdr._significance import HasTests
+from csdr._slicing import Plan, TooLittleDataError, check_sliceable, count, make_cells
+from csdr._sources import InMemory, Job, Source, Summary
+from csdr._table import is_dask, read_table
+from csdr._targets import Targets, read_targets
+from csdr._typing import Attributes, Data, Floats
+
+SLICE_COUNT = [Interval(Integral, 2, None, closed="left"), None]
+# SIR needs each slice's covariance only for its tests, and goes without them on wider X.
+MOST_COLUMNS_BY_SLICE = 128
+
+
+class KernelEstimator(Reducer):
+    """An estimator whose directions are the eigenvectors of a kernel made from moments."""
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        "n_components": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto", "bic"})],
+        "shrinkage": [Interval(Real, 0, 1, closed="both"), StrOptions({"auto"})],
+        "n_jobs": N_JOBS,
+    }
+    _uses_w: ClassVar[bool] = False
+    n_components: int | str
+    shrinkage: float | str
+    shrinkage_: float
+
+    def fit(self, X: Data, y: Data, *, sample_weight: Data = None) -> Self:
+        """Find the directions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, in memory or in a Dask array or data frame.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Numbers or labels.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers count repeats of a row. Other weights are relative.
+        """
+        return self._fit(X, y, None, sample_weight)
+
+    def summary(self) -> Report:
+        """Return the slices, eigenvalues, tests, tuning and loadings, as a report that prints."""
+        self._check_fitted()
+        return summarize(self)
+
+    # What a subclass supplies.
+
+    @property
+    def _kernel(self) -> str:
+        """The kernel of y, by its name in the core."""
+        raise NotImplementedError
+
+    def _plan(self, columns: int) -> Plan:
+        raise NotImplementedError
+
+    def _job(self, targets: Targets, columns: int) -> Job:
+        cells, layout, slices = make_cells(targets, self._plan(columns), columns)
+        design = Design(layout, targets.size, cells, targets.weights, cell_slices=slices)
+        return Job(design, probe_size=probe_size(self._kernel, columns))
+
+    def _solve(self, problem: Problem) -> Attributes:
+        spectrum, evidence = self._direct(problem)
+        dimension, signal = self._choose_dimension(problem, spectrum, evidence)
+        return self._attributes(problem, spectrum, dimension, signal, evidence)
+
+    def _method(self, problem: Problem) -> _core.Method:
+        """The method of the estimate, for an estimator that `_frozen` returned."""
+        return _core.Method.direct(self._kernel)
+
+    def _frozen(self) -> "KernelEstimator":
+        """An unfitted copy whose parameters repeat the choices of this fit."""
+        return clone(self).set_params(n_components=self.n_components_, shrinkage=self.shrinkage_)
+
+    def _without_w(self) -> "KernelEstimator":
+        """The estimator that this one is without its envelope."""
+        return self
+
+    # The path itself.
+
+    def _fit(self, X: Data, y: Data, W: Data, sample_weight: Data) -> Self:
+        self._check_parameters()
+        if self._uses_w and W is None:
+            self._warn_without_w()
+        if is_dask(X):
+            from csdr._dask import fit_distributed
+
+            return self._commit(fit_distributed(self, X, y, W, sample_weight))
+        table = read_table(X)
+        columns = describe_columns(X, table.n_columns)
+        targets = self._read_targets(y, W, sample_weight, table.n_rows)
+        work = (table.n_rows + table.n_columns) * table.n_columns**2
+        with core_threads(self.n_jobs, np.inf if targets.w else work) as threads:
+            source = InMemory(table, targets, self._checked_job(targets, table.n_columns), threads)
+            return self._commit(columns | self._fit_source(source, threads))
+
+    def _read_targets(self, y: Data, W: Data, sample_weight: Data, n_rows: int) -> Targets:
+        return read_targets(y, W, sample_weight, n_rows)
+
+    def _checked_job(self, targets: Targets, columns: int) -> Job:
+        check_sliceable(targets)
+        job = self._job(targets, columns)
+        self._check_size(job)
+        return job
+
+    def _check_size(self, job: Job) -> None:
+        check_moment_size(job.design.layout.groups, job.design.width)
+
+    def _fit_source(self, source: Source, threads: int) -> Attributes:
+        return self._solve(self._pose(source, threads))
+
+    def _pose(self, source: Source, threads: int) -> Problem:
+        return self._whiten(source.job.design, source.summarise(), threads, source)
+
+    def _whiten(
+        self, design: Design, summary: Summary, threads: int, source: Source | None = None
+    ) -> Problem:
+        shrinkage = -1 if isinstance(self.shrinkage, str) else self.shrinkage
+        size, layout = design.size.effective, design.layout
+        sample = _core.Sample(summary.moments, layout, size, self._fitted_slices(design), shrinkage)
+        if sample.rank == 0:
+            raise TooLittleDataError("Every column of X is constant.")
+        return Problem(sample, design, summary, threads, source)
+
+    def _by_slice(self, columns: int) -> bool:
+        """Whether to keep a covariance for each slice."""
+        if self._kernel.endswith("sir"):
+            return isinstance(self, HasTests) and columns <= MOST_COLUMNS_BY_SLICE
+        return self._kernel not in ("cume", "phd")
+
+    def _fitted_slices(self, design: Design) -> int:
+        """The number of slices whose means the kernel fits freely."""
+        if self._kernel in ("cume", "phd"):
+            return 1
+        return count(design.layout.joint if self._kernel.startswith("partial") else design.layout.y)
+
+    def _direct(self, problem: Problem) -> tuple[Spectrum, Evidence | None]:
+        """The spectrum of y's own kernel, and what tests can learn of it."""
+        spectrum = Spectrum(*problem.sample.fit(_core.Method.direct(self._kernel)))
+        slices = self._fitted_slices(problem.design)
+        return spectrum, gather_evidence(self._kernel, problem, spectrum, slices)
+
+    def _choose_dimension(
+        self, problem: Problem, spectrum: Spectrum, evidence: Evidence | None
+    ) -> tuple[int, bool | None]:
+        """The number of components and, if it was tested for, whether there is any signal."""
+        limit = len(spectrum.vectors)
+        if limit == 0:
+            raise TooLittleDataError("y is constant within each slice of W.")
+        if self.n_components == "bic":
+            return min(self._bic_dimension(problem, spectrum), limit), None
+        if self.n_components == "auto":
+            if evidence is None:
+                return 1, None
+            found = self._auto_dimension(problem, evidence)
+            return min(max(found, 1), limit), found > 0
+        wanted = int(self.n_components)
+        if wanted > limit:
+            raise self._too_many_components(wanted, limit, problem)
+        return wanted, None
+
+    def _auto_dimension(self, problem: Problem, evidence: Evidence) -> int:
+        return _dimension.by_tests(evidence)
+
+    def _bic_dimension(self, problem: Problem, spectrum: Spectrum) -> int:
+        return int(_dimension.by_bic(np.abs(spectrum.values), problem.n, self._penalty(problem)))
+
+    def _penalty(self, problem: Problem) -> float:
+        return problem.n**0.25
+
+    def _too_many_components(self, wanted: int, limit: int, problem: Problem) -> ValueError:
+        columns = problem.design.layout.columns
+        if wanted > columns:
+            return ValueError(f"n_components={wanted} is more than X's {columns} feature(s).")
+        if limit == problem.sample.dimensions:
+            return TooLittleDataError(f"n_components={wanted} is more than X's rank, {limit}.")
+        return TooLittleDataError(
+            f"n_components={wanted}, but with these slices of y the kernel {self._kernel!r} has at "
+            f"most {limit} component(s). Use more slices, or SAVE, which has no such limit."
+        )
+
+    def _attributes(
+        self,
+        problem: Problem,
+        spectrum: Spectrum,
+        dimension: int,
+        signal: bool | None,
+        evidence: Evidence | None,
+    ) -> Attributes:
+        sample = problem.sample
+        return {
+            "components_": spectrum.directions[:dimension].copy(),
+            "mean_": sample.mean,
+            "scale_": sample.deviation,
+            "eigenvalues_": spectrum.values,
+            "n_components_": dimension,
+            "has_signal_": signal,
+            "rank_": sample.rank,
+            "shrinkage_": sample.shrinkage,
+            "n_samples_": problem.n,
+            "slice_weights_": self._slice_weights(problem),
+            "_evidence": evidence and evidence.to_builtins(isinstance(self, HasTests)),
+        }
+
+    def _slice_weights(self, problem: Problem) -> dict[str, Floats]:
+        layout = problem.design.layout
+        weights = problem.summary.moments.weights[: len(layout.y)]
+        partitions = {} if self._kernel.startswith("partial") else {"y": layout.y}
+        if problem.design.cell_slices:
+            partitions |= {"W": layout.w, "joint": layout.joint}
+        partitions = partitions or {"y": layout.y}
+        return {name: np.bincount(labels, weights) for name, labels in partitions.items()}
+
+
+class WithW:
+    """The `fit` of an estimator that learns from W."""
+
+    _uses_w: ClassVar[bool] = True
+    _fit: Any
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"W": True}
+
+    def fit(self, X: Data, y: Data, *, W: Data = None, sample_weight: Data = None) -> Self:
+        """Find the directions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Numbers, in memory or in a Dask array or data frame.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Numbers or labels.
+        W : array-like of shape (n_samples,) or (n_samples, n_extras), default=None
+            The extra variables: numbers or labels, with NaN or None where missing. Without them
+            the estimator warns and gives the direct estimate.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Whole numbers count repeats of a row. Other weights are relative.
+        """
+        return self._fit(X, y, W, sample_weight)

@@ -1,0 +1,94 @@
+"""How many threads and how much memory a job may take."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import joblib
+from threadpoolctl import ThreadpoolController
+
+DEFAULT_MEMORY_LIMIT_GIB = 8.0
+# Multiply-adds below which neither our threads nor those of BLAS would start.
+SMALL_WORK = 1e6
+
+
+def check_memory(numbers: float, advice: str) -> None:
+    """Refuse a job that would hold this many doubles at once, if that is past the limit."""
+    needed = 8 * numbers / 2**30
+    if needed < 0.01:
+        return
+    limit = float(os.environ.get("CSDR_MEMORY_LIMIT_GIB", DEFAULT_MEMORY_LIMIT_GIB))
+    if needed > limit:
+        raise ValueError(
+            f"This job would need {needed:,.2f} GiB of working memory, past the limit of "
+            f"{limit:g} GiB. {advice}, or raise CSDR_MEMORY_LIMIT_GIB."
+        )
+
+
+@cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@cache
+def _usable_cores() -> int:
+    return joblib.cpu_count()
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any fit runs, so that results do not depend on it.
+
+    Fits may overlap, so the first to enter saves the user's setting and the last restores it.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._holders = 0
+        self._saved: list[tuple[Any, int]] = []
+
+    def __enter__(self) -> int:
+        """Return the number of threads that the user, or joblib, allows BLAS."""
+        with self._lock:
+            if self._holders == 0:
+                self._saved = [(lib, lib.num_threads) for lib in _blas().lib_controllers]
+                for library, _ in self._saved:
+                    library.set_num_threads(1)
+            self._holders += 1
+            return min((threads for _, threads in self._saved), default=_usable_cores())
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._holders -= 1
+            if self._holders == 0:
+                self._restore()
+
+    def forget_other_threads(self) -> None:
+        """A forked child has none of the threads that held the lock or the limit."""
+        if self._holders:
+            self._restore()
+        self._lock, self._holders = threading.Lock(), 0
+
+    def _restore(self) -> None:
+        for library, threads in self._saved:
+            library.set_num_threads(threads)
+
+
+_serial_blas = _SerialBlas()
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_serial_blas.forget_other_threads)
+
+
+@contextmanager
+def core_threads(n_jobs: int | None, work: float = float("inf")) -> Iterator[int]:
+    """Yield the number of threads for compiled work of about `work` multiply-adds."""
+    if work < SMALL_WORK:
+        yield 1
+        return
+    with _serial_blas as allowed:
+        if n_jobs is None:
+            yield min(allowed, _usable_cores())
+        else:
+            yield n_jobs if n_jobs > 0 else max(_usable_cores() + 1 + n_jobs, 1)

@@ -1,0 +1,119 @@
+"""The soft envelope."""
+
+from typing import ClassVar
+
+import numpy as np
+from scipy.special import ndtri
+from sklearn.utils._param_validation import StrOptions
+
+from csdr import _core, _dimension, _labels
+from csdr._base import Constraints
+from csdr._basis import Basis, fit_basis
+from csdr._docstrings import documented
+from csdr._estimators import SAVE, SIR
+from csdr._evidence import Evidence
+from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator, WithW
+from csdr._problem import Problem, Spectrum
+from csdr._slicing import Layout, Plan
+from csdr._sources import Job
+from csdr._targets import Targets
+from csdr._typing import Attributes
+
+INDEX_EDGES = ndtri(np.arange(1, 5) / 5)  # SAVE sees W through five slices of its index
+
+
+@documented
+class SoftEnvelopeSDR(WithW, KernelEstimator):
+    """Directions of X for y, made more accurate by a W that is known only in training.
+
+    This is csdr's own method. It regresses X on smooth features of y and W together, shrinks the
+    weak components of that regression, and then keeps the part that concerns y. There is nothing
+    to tune and no resampling; a W that says nothing is ignored.
+
+    Parameters
+    ----------
+    kernel : "sir" or "save", default="sir"
+        "save" also finds directions that show only in variances.
+    n_slices : int or None, default=10
+        Slices of y: for "save", for the signs, and for the direct estimate when there is no W.
+        With "sir" there can be one component fewer than this.
+    {shared}
+
+    Attributes
+    ----------
+    {fitted}
+
+    Examples
+    --------
+    >>> from csdr import SIR, SoftEnvelopeSDR, trace_correlation
+    >>> from csdr.datasets import make_paper_model
+    >>> X, y, W, basis = make_paper_model(1, a=3, random_state=0)
+    >>> with_w = SoftEnvelopeSDR().fit(X, y, W=W).components_
+    >>> trace_correlation(with_w, basis) > trace_correlation(SIR(1).fit(X, y).components_, basis)
+    True
+    """
+
+    _parameter_constraints: ClassVar[Constraints] = {
+        **KernelEstimator._parameter_constraints,
+        "kernel": [StrOptions({"sir", "save"})],
+        "n_slices": SLICE_COUNT,
+    }
+
+    def __init__(
+        self,
+        n_components: int | str = "auto",
+        *,
+        kernel: str = "sir",
+        n_slices: int | None = 10,
+        shrinkage: float | str = "auto",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components = n_components
+        self.kernel = kernel
+        self.n_slices = n_slices
+        self.shrinkage = shrinkage
+        self.n_jobs = n_jobs
+
+    @property
+    def _kernel(self) -> str:
+        return self.kernel
+
+    def _plan(self, columns: int) -> Plan:
+        return Plan(self.n_slices, scatter="y" if self._by_slice(columns) else "total")
+
+    def _without_w(self) -> KernelEstimator:
+        direct = SAVE if self.kernel == "save" else SIR
+        return direct(
+            self.n_components, n_slices=self.n_slices, shrinkage=self.shrinkage, n_jobs=self.n_jobs
+        )
+
+    def _job(self, targets: Targets, columns: int) -> Job:
+        job = super()._job(targets._replace(w=[]), columns)
+        if not targets.w:
+            return job
+        basis = fit_basis(targets)
+        design = job.design._replace(features=basis)
+        if self.kernel == "save":
+            cells, rows = _labels.combine(design.cells, basis.index_slices(INDEX_EDGES))
+            own = np.arange(len(rows), dtype=np.int32)
+            layout = Layout(columns, design.cells[rows], np.zeros_like(own), own, own)
+            design = design._replace(cells=cells, layout=layout)
+        return job._replace(design=design)
+
+    def _method(self, problem: Problem) -> _core.Method:
+        basis = problem.design.features
+        return basis.method(self.kernel) if isinstance(basis, Basis) else super()._method(problem)
+
+    def _auto_dimension(self, problem: Problem, evidence: Evidence) -> int:
+        basis = problem.design.features
+        if isinstance(basis, Basis):
+            return _dimension.by_features(evidence.sample, basis, evidence)
+        return super()._auto_dimension(problem, evidence)
+
+    def _solve(self, problem: Problem) -> Attributes:
+        direct, evidence = self._direct(problem)
+        soft = Spectrum(*problem.sample.fit(self._method(problem)))
+        # The dimension is limited by y's slices as well as by its features.
+        limited = soft._replace(vectors=soft.vectors[: len(direct.vectors)])
+        dimension, signal = self._choose_dimension(problem, limited, evidence)
+        return self._attributes(problem, soft, dimension, signal, evidence)

@@ -1,0 +1,130 @@
+"""Where the moments come from. This is the in-memory source; _dask.py has the other."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from csdr import _core
+from csdr._bootstrap import Draws
+from csdr._moments import N_BLOCKS, Design, Moments, accumulate, core_rows
+from csdr._resources import check_memory
+from csdr._table import Table
+from csdr._targets import Targets
+from csdr._typing import Attributes, Floats, Labels
+
+Trend = tuple[Floats, Floats]  # the mean of X, and a slope to take out of the tilts
+
+
+class Job(NamedTuple):
+    """All that a fit wants from its pass over X. It is made from y and W alone."""
+
+    design: Design
+    draws: Draws | None = None
+    probe_size: int = 0
+    keys: Targets | None = None  # each cell's y and W, if it has but one: a stream can go on
+
+    def take(self, rows: slice) -> "Job":
+        design = self.design.take(rows)
+        probe_size = -(-self.probe_size * len(design.cells) // len(self.design.cells))
+        return Job(design, self.draws and self.draws.take(rows), probe_size, self.keys)
+
+
+class Probe(NamedTuple):
+    """A bounded sample of the rows, for fourth moments. It is dropped at the end of the fit."""
+
+    rows: Floats
+    cells: Labels
+    tilts: Floats
+    weights: Floats  # how much of the data each stands for
+    copies: Floats  # how many identical observations it is
+
+
+class Summary(NamedTuple):
+    moments: Moments
+    replicates: Moments | _core.Resamples | None = None
+    probe: Probe | None = None
+    earlier: Sequence[Attributes] = ()  # in a stream, the evidence from the rows before the probe
+
+    def resamples(self) -> _core.Resamples:
+        replicates = self.replicates
+        assert replicates is not None
+        return _core.stored(replicates) if isinstance(replicates, Moments) else replicates
+
+
+class Source(Protocol):
+    @property
+    def job(self) -> Job: ...
+    def summarise(self, trend: Trend | None = None) -> Summary: ...
+
+
+class InMemory(NamedTuple):
+    table: Table
+    targets: Targets
+    job: Job
+    threads: int
+
+    def summarise(self, trend: Trend | None = None) -> Summary:
+        return summarise(self.table, self.job, trend, self.threads, mergeable=False)
+
+
+def detrend(table: Table, design: Design, trend: Trend | None, threads: int) -> Design:
+    if trend is None or design.tilts is None:
+        return design
+    fitted = _core.project(table.blocks, trend[0], trend[1][np.newaxis], threads)[1]
+    return design._replace(tilts=design.tilts - fitted[:, 0])
+
+
+def summarise(
+    table: Table, job: Job, trend: Trend | None, threads: int, *, mergeable: bool
+) -> Summary:
+    """Unless they must be mergeable, resamples of rows are left for the replicate loop to sum."""
+    design, draws = detrend(table, job.design, trend, threads), job.draws
+    sampled = 0 < job.probe_size < table.n_rows
+    moments, distances = accumulate(
+        table, design, threads, draws and draws.blocks, distances=sampled
+    )
+    probe = _take_probe(table, design, distances, job.probe_size) if job.probe_size else None
+    if draws is None:
+        return Summary(moments, None, probe)
+
+    if draws.blocks is not None:
+        mixture = np.vstack([np.ones(N_BLOCKS), draws.weights])
+        mixed = [_core.mix(mixture, array, threads) for array in moments[1:]]
+        whole = Moments(moments.origin, *(array[0].copy() for array in mixed))
+        return Summary(whole, Moments(moments.origin, *(array[1:] for array in mixed)), probe)
+    resamples = core_rows(table, design).reweighted(draws.weights)
+    if not mergeable:
+        return Summary(moments, resamples, probe)
+    check_memory(3 * len(draws.weights) * design.moment_size(), "Ask for fewer resamples")
+    return Summary(moments, Moments(moments.origin, *resamples.moments(threads)), probe)
+
+
+def join_probes(probes: list[Probe]) -> Probe | None:
+    return Probe(*map(np.concatenate, zip(*probes, strict=True))) if probes else None
+
+
+def _take_probe(table: Table, design: Design, distances: Floats, size: int) -> Probe:
+    """Outliers make up most of a fourth moment, so the farther a row lies the likelier it is."""
+    rows, chance = np.arange(min(size, table.n_rows)), np.ones(1)
+    if size < table.n_rows:
+        importance = np.square(distances, out=distances)
+        if design.tilts is not None:
+            importance *= 1 + design.tilts**2 / design.tilt_variance
+        importance = np.nan_to_num(importance, copy=False, posinf=1e200)
+        importance += importance.mean() / 2 or 1
+        if design.weights is not None:
+            importance *= design.weights
+        step = importance.sum() / size or 1
+        rows = importance.cumsum().searchsorted((rows + 0.5) * step)
+        rows = np.unique(np.minimum(rows, table.n_rows - 1))
+        chance = np.clip(importance[rows] / step, 1e-300, 1)
+    ones = np.ones(len(rows))
+    weights = ones if design.weights is None else design.weights[rows]
+    return Probe(
+        table.take(rows).to_array(),
+        design.cells[rows],
+        ones if design.tilts is None else design.tilts[rows],
+        weights / chance,
+        np.maximum(weights, 1) if design.size.whole else ones,
+    )

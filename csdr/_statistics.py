@@ -1,0 +1,165 @@
+"""Test statistics and their p-values. docs/inference.md gives the formulas.
+
+Each statistic is the textbook one. Its `normal` p-value assumes that X is normal. Its `robust`
+p-value comes from a chi-square moved to the mean and variance that this sample implies.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from csdr._evidence import Eigenbasis, Evidence
+from csdr._tails import permutation_coefficients, residual_axes
+from csdr._typing import Floats, Indices
+
+
+class Outcome(NamedTuple):
+    statistic: float = math.nan
+    df: float = math.nan
+    normal: float = math.nan
+    robust: float = math.nan
+
+
+def moved_chi_square(statistic: float, mean: float, variance: float, df: float = 0) -> float:
+    """The upper tail of a chi-square with this mean and variance; by default, Satterthwaite's."""
+    if not (mean > 1e-12 and variance > 0):
+        return 1.0
+    df = df or 2 * mean**2 / variance
+    return float(chdtrc(df, max(df + (statistic - mean) * math.sqrt(2 * df / variance), 0)))
+
+
+def testable_dimensions(evidence: Evidence, basis: Eigenbasis) -> int:
+    rank = len(basis.directions)
+    return rank if evidence.tails else min(rank, evidence.n_contrasts)
+
+
+def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
+    """Test that the kernel has k directions, against more."""
+    if evidence.tails is None:
+        return _sir_dimension(evidence, basis, k)
+    tails = evidence.tails.by_direction[:, k:, k:]
+    if evidence.kernel == "phd":
+        kernel = np.diag(evidence.spectrum.values[k:])
+        return _hessian(evidence, kernel, tails, few=len(kernel) == 1, estimated=k > 0)
+    return _save(evidence, basis, basis.means[:, k:], basis.squares[:, k:, k:], tails)
+
+
+def coordinate_outcome(
+    evidence: Evidence, basis: Eigenbasis, axes: Floats, features: Indices, dimension: int | None
+) -> Outcome:
+    """Test that y does not depend on the orthonormal `axes`, which only `features` reach."""
+    if evidence.tails is None:
+        return _sir_coordinates(evidence, basis, axes, dimension)
+    # Correlated residuals are treated as elliptical: E[v_j^2 v_k^2] grows as 1 + 2 rho^2.
+    residuals = residual_axes(basis.directions[:, features])
+    overlap = 1 + 2 * ((residuals.T @ residuals) ** 2 - np.eye(len(features)))
+    tails = evidence.tails.by_feature[:, features[:, np.newaxis], features]
+    tails = tails / np.array([overlap, overlap, overlap**2])
+    if evidence.kernel == "phd":
+        kernel = (axes.T * evidence.spectrum.values) @ axes
+        return _hessian(evidence, kernel, tails, few=True, estimated=False)
+    return _save(evidence, basis, basis.means @ axes, axes.T @ basis.squares @ axes, tails)
+
+
+def _contrasts(basis: Eigenbasis, k: int) -> tuple[Floats, Floats]:
+    """Projectors on the slices' contrasts within groups, and on those of the first k directions."""
+    root = np.sqrt(basis.sizes)[:, np.newaxis]
+    used = np.linalg.qr(root * basis.means[:, :k])[0]
+    return np.eye(len(root)) - root * basis.same_group() / root.T, used @ used.T
+
+
+def _sir_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
+    n = evidence.n
+    r, q, free = len(basis.directions) - k, evidence.n_contrasts - k, n - evidence.n_groups - k
+    statistic = n * evidence.spectrum.values[k:].sum()
+    within, used = _contrasts(basis, k)
+    spread = np.einsum("hjj->h", basis.squares[:, k:, k:])
+    mean = (within - used).diagonal() @ spread * n / free
+    variance = 2 * mean**2 / (r * q) * (1 - r / free) * (1 - q / free)  # as for Pillai's trace
+    robust = moved_chi_square(statistic, mean, variance, r * q)
+    return Outcome(statistic, r * q, chdtrc(r * q, statistic), robust)
+
+
+def _sir_coordinates(
+    evidence: Evidence, basis: Eigenbasis, axes: Floats, dimension: int | None
+) -> Outcome:
+    (rank, r), n = axes.shape, evidence.n
+    values, shares = evidence.spectrum.values[:rank], basis.sizes / n
+    within, used = _contrasts(basis, dimension or 0)
+    if dimension is None:
+        contrasts, q = within, evidence.n_contrasts
+        statistic = n * values @ (axes**2).sum(axis=1)
+        own = np.sqrt(basis.same_group().diagonal())[:, np.newaxis] * basis.means
+        kernel = own @ own.T * (basis.groups[:, np.newaxis] == basis.groups)
+        total, squares = kernel.trace(), (kernel**2).sum()
+    else:
+        contrasts, q = used, dimension
+        rest = np.eye(rank) - axes @ axes.T
+        statistic = n * (values[:q].sum() - np.linalg.eigvalsh(rest * values @ rest)[-q:].sum())
+        total, squares = values[:q].sum(), values[:q] @ values[:q]
+    # The weights of the chi-squares are 1 - lambda_j, for j up to q.
+    normal = moved_chi_square(statistic, r * (q - total), 2 * r * (q - 2 * total + squares))
+
+    # A row adds its residual times its slice's contrast, less what the other features explain.
+    factor = np.sqrt(shares)[:, np.newaxis] * basis.means
+    slopes = contrasts @ (factor - factor @ axes @ axes.T)
+    spread = np.einsum("jr,hjr->h", axes, basis.squares @ axes)
+    fitted = slopes.T @ slopes
+    leverage = contrasts.diagonal() - 2 * (slopes * factor).sum(axis=1)
+    leverage += shares * np.tensordot(basis.squares, fitted)
+    free, explained = n - evidence.n_groups - rank + r, fitted.trace()
+    df = max(r * (q - explained) ** 2 / max(q - 2 * explained + (fitted**2).sum(), 1e-300), r)
+    mean = spread @ leverage * n / free
+    robust = moved_chi_square(statistic, mean, 2 * mean**2 / df * (1 - q / free), df)
+    return Outcome(statistic, df, normal, robust)
+
+
+def _traces(variances: Floats) -> tuple[float, float]:
+    """tr V^2 and tr V^3, where V is the covariance of a row's influence on the kernel's entries."""
+    off = 1 - np.eye(len(variances))
+    squares, pairs = variances - off, off * variances
+    two = (squares**2).sum() + 2 * (pairs**2).sum()
+    return max(two, 1e-100), max((squares @ squares * squares).sum() + 4 * (pairs**3).sum(), 1e-150)
+
+
+def _save(
+    evidence: Evidence, basis: Eigenbasis, means: Floats, squares: Floats, tails: Floats
+) -> Outcome:
+    local, pooled, alone = tails
+    r, copies = len(local), evidence.n_contrasts
+    covariances = squares - means[:, :, np.newaxis] * means[:, np.newaxis]
+    own = np.tensordot(basis.same_group(), squares, 1)
+    # What the groups' own covariances add to the statistic says nothing about y.
+    statistic, tested = (
+        basis.sizes @ ((covariances - reference) ** 2).sum(axis=(1, 2)) / 2
+        for reference in (np.eye(r), own)
+    )
+    a, b, c = permutation_coefficients(basis.sizes, basis.groups)
+    spread, own_spread = np.einsum("hjj->h", squares), np.einsum("hjj->h", own)
+    blend = max(1 / 4, 1 / (r + 1))  # `local` alone follows the statistic's own noise too closely
+    fourth = (1 - blend) * (local.sum() + 2 * r * spread) + blend * (
+        pooled.sum() + 2 * r * own_spread
+    )
+    mean = (a @ (fourth - r * (2 * r - 1)) + b @ own_spread**2 + c @ (own**2).sum(axis=(1, 2))) / 2
+    two, three = _traces(pooled)
+    variance = max(two - alone.sum(), 1e-3 * two) / 2 * a.sum() ** 2 / copies
+    df = copies * r * (r + 1) // 2
+    robust = moved_chi_square(tested, mean, variance, copies * two**3 / three**2)
+    return Outcome(statistic, df, chdtrc(df, statistic), robust)
+
+
+def _hessian(
+    evidence: Evidence, kernel: Floats, tails: Floats, *, few: bool, estimated: bool
+) -> Outcome:
+    local, pooled, alone = tails
+    statistic = (evidence.n - 1) * (kernel**2).sum() / (2 * evidence.tilt_variance)
+    two, three = _traces(local)
+    # With few terms, taking out all of the rows' own part over-rejects on skewed data.
+    variance = max(two - alone.sum() / (2 if few else 1), 1e-3 * two) / 2
+    # Estimated leading directions absorb part of the largest rows, which leaves `local` too small.
+    mean = (local.sum() + 0.15 * estimated * max(pooled.sum() - local.sum(), 0)) / 2
+    df = len(kernel) * (len(kernel) + 1) // 2
+    robust = moved_chi_square(statistic, mean, variance, two**3 / three**2)
+    return Outcome(statistic, df, chdtrc(df, statistic), robust)

@@ -1,0 +1,178 @@
+"""The state of a stream: moments for each combination of y and W that has been seen.
+
+Slices are made from these combinations by the rules that `fit` applies to rows, so a stream
+gives what one fit would, whatever the order of its chunks.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from csdr import _labels, _quantiles
+from csdr._moments import Design, Moments, check_moment_size
+from csdr._slicing import Layout, Plan, count, distinct_rows, make_cells, scatter_groups
+from csdr._targets import SampleSize, Targets, Variable, from_levels
+from csdr._typing import Indices, Labels
+
+# A numeric column with no edges is taken for levels while it has no more values than slices,
+# within these bounds. Past that it is continuous, and its edges cannot be guessed.
+LEVEL_BOUNDS = 10, 100
+
+
+class Stream(NamedTuple):
+    keys: Targets  # a row for each cell, with the cell's weight
+    groups: Labels
+    moments: Moments
+    replicates: Moments | None
+
+    def merge(self, other: "Stream", plan: Plan) -> "Stream":
+        if (self.replicates is None) != (other.replicates is None):
+            raise ValueError(
+                "`fit` keeps no bootstrap resamples, so its result cannot be continued while nu "
+                "or xi is to be chosen. Start from `partial_fit`, or fix both."
+            )
+        if not other.keys.size.total or not self.keys.size.total:
+            return self if self.keys.size.total else other
+        both = _concatenate(self.keys, other.keys)
+        cells, rows, groups = _key_cells(both, plan)
+        copies = 3 * (1 + (len(self.replicates.weights) if self.replicates else 0))
+        check_moment_size(groups, len(self.moments.origin), copies)
+        first, second = np.split(cells, [len(self.groups)])
+
+        def add(mine: Moments, theirs: Moments) -> Moments:
+            mine = _regroup(mine, self.groups, first, groups)
+            return mine.merge(_regroup(theirs, other.groups, second, groups), groups)
+
+        moments = add(self.moments, other.moments)
+        replicates = self.replicates and other.replicates and add(self.replicates, other.replicates)
+        return Stream(
+            both.take(rows)._replace(weights=moments.weights), groups, moments, replicates
+        )
+
+    def sliced(self, plan: Plan) -> tuple[Design, Moments, Moments | None]:
+        """Merge the cells into those that `fit` would have made."""
+        cells, layout, slices = make_cells(self.keys, plan, len(self.moments.origin))
+        moments = _regroup(self.moments, self.groups, cells, layout.groups)
+        replicates = self.replicates and _regroup(
+            self.replicates, self.groups, cells, layout.groups
+        )
+        return Design(layout, self.keys.size, cells, cell_slices=slices), moments, replicates
+
+    def locate(self, keys: Targets) -> Labels:
+        """The cells of combinations that the stream has already taken in."""
+        both = _concatenate(self.keys, keys)
+        return distinct_rows(both.y + both.w)[0][len(self.groups) :]
+
+    def to_builtins(self) -> dict[str, Any]:
+        return {
+            "y": [tuple(variable) for variable in self.keys.y],
+            "w": [tuple(variable) for variable in self.keys.w],
+            "size": tuple(self.keys.size),
+            "groups": self.groups,
+            "moments": tuple(self.moments),
+            "replicates": self.replicates and tuple(self.replicates),
+        }
+
+    @classmethod
+    def from_builtins(cls, state: dict[str, Any]) -> "Stream":
+        moments = Moments(*state["moments"])
+        y, w = ([Variable(*variable) for variable in state[key]] for key in "yw")
+        keys = Targets(y, w, moments.weights, SampleSize(*state["size"]))
+        replicates = state["replicates"] and Moments(*state["replicates"])
+        return cls(keys, state["groups"], moments, replicates)
+
+
+def key_design(targets: Targets, plan: Plan, columns: int) -> tuple[Design, Targets]:
+    """A chunk's design, with a cell for each combination of y and W, and those combinations."""
+    cells, rows, groups = _key_cells(targets, plan)
+    check_moment_size(groups, columns)
+    unsliced = np.zeros(len(rows), np.int32)
+    layout = Layout(columns, unsliced, unsliced, unsliced, groups)
+    return Design(layout, targets.size, cells, targets.weights), targets.take(rows)
+
+
+def keys_of_fit(targets: Targets, plan: Plan, cells: Labels) -> Targets | None:
+    """Each cell's y and W, if a stream could go on from these cells.
+
+    Cells of single rows are not worth keeping: they are the training data.
+    """
+    if _continuous_column(targets, plan):
+        return None
+    rows = _labels.combine(cells, cells)[1]
+    if 2 * len(rows) > targets.size.n_rows:
+        return None
+    keys = targets.take(rows)
+    for key, variable in zip(keys.y + keys.w, targets.y + targets.w, strict=True):
+        if not _labels.constant_in_cells(variable.values, cells, key.values):
+            return None
+    return keys
+
+
+def is_streamable(targets: Targets, plan: Plan) -> bool:
+    return _continuous_column(targets, plan) is None
+
+
+def _continuous_column(targets: Targets, plan: Plan) -> tuple[Variable, str, str] | None:
+    y_slices = plan.n_nested_slices if plan.partial else plan.n_slices
+    for variables, n_slices, options in (
+        (targets.y, y_slices, ("slice_edges", "n_slices")),
+        (targets.w, plan.n_w_slices, ("w_slice_edges", "n_w_slices")),
+    ):
+        if n_slices is None:
+            continue
+        least, most = LEVEL_BOUNDS
+        limit = least if isinstance(n_slices, str) else min(max(n_slices, least), most)
+        for variable in variables:
+            if variable.levels is None and _quantiles.few_distinct(variable.values, limit) is None:
+                return variable, *options
+    return None
+
+
+def _key_cells(targets: Targets, plan: Plan) -> tuple[Labels, Indices, Labels]:
+    continuous = _continuous_column(targets, plan)
+    if continuous:
+        variable, edges, n_slices = continuous
+        raise ValueError(
+            f"{variable.name} is continuous, and its slices cannot be guessed from part of the "
+            f"data. Give their edges in `{edges}`, or pass {n_slices}=None if its values are levels."
+        )
+    cells, rows = distinct_rows(targets.y + targets.w)
+    y = distinct_rows([variable.take(rows) for variable in targets.y])[0]
+    return cells, rows, scatter_groups(plan, y)
+
+
+def _regroup(moments: Moments, old_groups: Labels, cells: Labels, new_groups: Labels) -> Moments:
+    groups = np.empty(count(old_groups), np.int32)
+    groups[old_groups] = new_groups[cells]
+    return moments.regroup(cells, len(new_groups), groups, count(new_groups))
+
+
+def _concatenate(first: Targets, second: Targets) -> Targets:
+    columns = []
+    for name, old, new in ("y", first.y, second.y), ("W", first.w, second.w):
+        if [variable.name for variable in old] != [variable.name for variable in new] and (
+            len(old) != 1 or len(new) != 1
+        ):
+            raise ValueError(
+                f"{name} must have the same columns in every chunk. It had "
+                f"{[variable.name for variable in old]}, and now has "
+                f"{[variable.name for variable in new]}."
+            )
+        columns.append([_join(a, b) for a, b in zip(old, new, strict=True)])
+    return Targets(columns[0], columns[1], None, first.size.merge(second.size))
+
+
+def _join(first: Variable, second: Variable) -> Variable:
+    if first.levels is None and second.levels is None:
+        return first._replace(values=np.concatenate([first.values, second.values]))
+    # A chunk in which a column is wholly missing does not say what type it has.
+    if any(part.levels is None and not np.isnan(part.values).all() for part in (first, second)):
+        raise ValueError(f"{first.name} holds numbers in one chunk and labels in another.")
+    declared = first.declared or second.declared
+    levels = list(dict.fromkeys([*(declared or ()), *(first.levels or ()), *(second.levels or ())]))
+    place = {level: i for i, level in enumerate(levels)}
+    codes = [
+        np.array([*(place[level] for level in part.levels or ()), -1])[part.codes()]
+        for part in (first, second)
+    ]
+    return from_levels(first.name, np.concatenate(codes), levels, declared is not None)
