@@ -21,7 +21,7 @@ MILD, FIRM = 4.0, 1.5  # bounds of the two soft clips, in robust standard deviat
 N_WAVES = 9  # half-periods of y's rank: what ten slices can see. Smoother features cover two.
 CURVE_DOUBT = 8.0  # the t^2 that halves a curved term of the index; it is 1 for the others
 ROWS_PER_FEATURE = 4  # with fewer rows, the last kinds are left out
-CHUNK_ROWS = 1 << 14
+CHUNK_ROWS = 1 << 13  # so that temporaries stay in cache
 TINY = 1e-9
 
 
@@ -73,7 +73,7 @@ class Levels(NamedTuple):
 class Scores(NamedTuple):
     """The rule for a numeric column."""
 
-    quantiles: Floats
+    ranks: tuple[Floats, Floats, Floats] | None  # knots, with the normal score and cosine at each
     centre: float
     spread: float
     has_gaps: bool
@@ -84,16 +84,10 @@ class Scores(NamedTuple):
         return out
 
     def of_y(self, values: Floats) -> tuple[Floats, list[Group]]:
-        # A value that fills several quantiles gets their middle rank.
-        first, after = (self.quantiles.searchsorted(self.quantiles, side) for side in SIDES)
-        distinct = first == np.arange(N_KNOTS)
-        knots, ranks = self.quantiles[distinct], (first + after)[distinct] / (2 * N_KNOTS)
         z = self.z(values)
         normal, waves = np.zeros_like(z), np.zeros((N_WAVES, len(values)))
-        if len(knots) > 1:
-            _scores.rank_scores(
-                values, knots, ndtri(ranks), np.cos(np.pi * ranks), normal[0], waves
-            )
+        if self.ranks:
+            _scores.rank_scores(values, *self.ranks, normal[0], waves)
         return z, [
             (Kind.Y, normal),
             (Kind.Y_EVEN, clipped(z, FIRM) ** 2),
@@ -110,7 +104,6 @@ class Scores(NamedTuple):
         return groups
 
 
-SIDES = "left", "right"
 Rule = Levels | Scores
 
 
@@ -131,7 +124,12 @@ def _fit_rule(
     if deviation == 0:
         own = None if weights is None else weights[seen]
         deviation = float(np.average(np.abs(values[seen] - centre), weights=own))
-    return Scores(quantiles, centre, deviation / 0.8, not seen.all())  # E|z| is 0.8 for a normal z
+    # A value that fills several quantiles gets their middle rank.
+    first, after = quantiles.searchsorted(quantiles), quantiles.searchsorted(quantiles, "right")
+    starts = first == np.arange(N_KNOTS)
+    middle = (first + after)[starts] / (2 * N_KNOTS)
+    ranks = (quantiles[starts], ndtri(middle), np.cos(np.pi * middle)) if len(middle) > 1 else None
+    return Scores(ranks, centre, deviation / 0.8, not seen.all())  # E|z| is 0.8 for a normal z
 
 
 class Basis(NamedTuple):
@@ -154,7 +152,11 @@ class Basis(NamedTuple):
         return self._replace(targets=self.targets.take(rows))
 
     def to_array(self) -> Floats:
-        return np.concatenate([features for _, features in self.feature_groups()])[: self.width].T
+        out = np.empty((self.width, len(self.targets.y[0].values)))
+        for rows, part in _chunks(self.targets):
+            groups = self._replace(targets=part).feature_groups()[: self.groups[-1] + 1]
+            np.concatenate([features for _, features in groups], out=out[:, rows])
+        return out.T
 
     def method(self, kernel: str) -> _core.Method:
         kinds = self.kinds
@@ -163,7 +165,7 @@ class Basis(NamedTuple):
         return _core.Method.soft(kernel, places, self.groups, PRIOR_PENALTY[kinds], of_y, size)
 
     def index_slices(self, edges: Floats) -> Labels:
-        parts = (self._index(_w_groups(self.w_rules, part)) for part in _chunks(self.targets))
+        parts = (self._index(_w_groups(self.w_rules, part)) for _, part in _chunks(self.targets))
         return np.concatenate([_quantiles.label(index[0], edges) for index in parts])
 
     def feature_groups(self) -> list[Group]:
@@ -199,9 +201,10 @@ def _terms(of_w: list[Group]) -> Floats:
     return np.concatenate([features for kind, features in of_w if kind != Kind.RAW])
 
 
-def _chunks(targets: Targets) -> Iterator[Targets]:
+def _chunks(targets: Targets) -> Iterator[tuple[slice, Targets]]:
     for start in range(0, len(targets.y[0].values), CHUNK_ROWS):
-        yield targets.take(slice(start, start + CHUNK_ROWS))
+        rows = slice(start, start + CHUNK_ROWS)
+        yield rows, targets.take(rows)
 
 
 def fit_basis(targets: Targets, few: int = MOST_NUMERIC_LEVELS) -> Basis:
@@ -225,7 +228,7 @@ def _fit_index(
 ) -> tuple[Floats, Floats, float]:
     """Regress a score of y on W's terms, by a ridge that eases off for the clear ones."""
     products, sums = 0.0, 0.0
-    for part in _chunks(targets):
+    for _, part in _chunks(targets):
         of_w = _w_groups(w_rules, part)
         main = [_main(rule, y.values) for rule, y in zip(y_rules, part.y, strict=True)]
         rows = np.concatenate([*main, _terms(of_w)])

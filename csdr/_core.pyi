@@ -31,6 +31,7 @@ class Rows:
     def __init__(
         self,
         blocks: Sequence[NDArray[Any]],
+        features: Sequence[Floats],
         cells: Labels,
         group_of_cell: Labels,
         weights: Floats | None,

@@ -14,7 +14,7 @@ from csdr._typing import Attributes, Floats, Labels
 
 SECOND_ORDER = "save", "partial_save", "dr", "phd"
 PROBE_ROWS = 256, 2048
-PROBE_NUMBERS = 1 << 16
+PROBE_NUMBERS = 1 << 15
 
 
 def probe_size(kernel: str, columns: int) -> int:

@@ -19,3 +19,11 @@ def constant_in_cells(values: Floats, cells: Labels, keys: Floats) -> bool:
 
 def count_draws(draws: NDArray[np.int64], out: Floats) -> None:
     """Count how often each resample (a row of `draws`) drew each row."""
+
+def sample_far_rows(
+    importance: Floats, weights: Floats | None, size: int
+) -> tuple[Indices, Floats]:
+    """Take about `size` rows systematically, and give the chance that each had.
+
+    Two thirds of the sample go by weight times importance, and one third by weight alone.
+    """

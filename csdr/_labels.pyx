@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Integer labels: from users' levels, from pairs of labels, and from draws of rows."""
 
-from libc.math cimport isnan
+from libc.math cimport fmod, isnan
 from libc.stdint cimport int32_t, int64_t
 from libcpp.string_view cimport string_view
 from libcpp.unordered_map cimport unordered_map
@@ -99,3 +99,29 @@ def count_draws(const int64_t[:, ::1] draws, double[:, ::1] out):
                 if not 0 <= draws[resample, i] < draws.shape[1]:
                     raise ValueError("A draw is out of range.")
                 out[resample, draws[resample, i]] += 1
+
+
+def sample_far_rows(double[::1] importance, const double[::1] weights, Py_ssize_t size):
+    cdef Py_ssize_t n = importance.shape[0], i
+    if size < 1 or (weights is not None and weights.shape[0] != n):
+        raise ValueError("There must be one weight for each row, and room for a row.")
+    cdef double weighted = 0, weight_sum = 0, weight, floor, step, reached, own
+    cdef vector[Py_ssize_t] rows
+    cdef vector[double] chances
+    with nogil:
+        for i in range(n):
+            weight = 1 if weights is None else weights[i]
+            importance[i] = importance[i] if importance[i] < 1e150 else 1e150
+            weighted += weight * importance[i]
+            weight_sum += weight
+        floor = weighted / weight_sum / 2 + 1e-100
+        step = (weighted + floor * weight_sum) / size
+        reached = step / 2
+        for i in range(n):
+            own = (1 if weights is None else weights[i]) * (importance[i] + floor)
+            reached += own
+            if reached >= step:
+                rows.push_back(i)
+                chances.push_back(min(own / step, 1.0))
+                reached = fmod(reached, step)
+    return np.array(rows, np.intp), np.array(chances)

@@ -123,13 +123,13 @@ def check_moment_size(groups: Labels, width: int, copies: int = 3) -> None:
 
 def core_rows(table: Table, design: Design, blocks: Labels | None = None) -> _core.Rows:
     """With `blocks`, each block of rows gets cells and groups of its own."""
-    columns = [design.features.to_array()] if design.features else []
+    features = [design.features.to_array()] if design.features else []
     cells, groups = design.cells, design.layout.groups
     n_blocks = 1 if blocks is None else N_BLOCKS
     if blocks is not None:
         cells = blocks * np.int32(len(groups)) + cells
         groups = np.add.outer(count(groups) * np.arange(n_blocks, dtype=np.int32), groups).ravel()
-    return _core.Rows(table.blocks + columns, cells, groups, design.weights, design.tilts, n_blocks)
+    return _core.Rows(table.blocks, features, cells, groups, design.weights, design.tilts, n_blocks)
 
 
 class Pass(NamedTuple):

@@ -16,6 +16,8 @@ ctypedef pair[double, double] Item  # a value and its weight
 
 cdef enum:
     SORTED_BELOW = 24  # items; above it a histogram of the values' bits is quicker
+    FEW_EDGES = 16
+    MOST_BUCKETS = 1 << 17
 
 
 cdef struct Column:
@@ -76,18 +78,23 @@ cdef int cross_by_sorting(
     return 0
 
 
-cdef int cross(Column column, double below, Crossing* found, Py_ssize_t count) except -1 nogil:
+cdef int cross(
+    Column column, double below, Crossing* found, Py_ssize_t count, bint outermost=True
+) except -1 nogil:
     """Find the crossings of ascending targets, looking only into the buckets that hold one."""
     if column.size < SORTED_BELOW:
         return cross_by_sorting(column, below, found, count)
     cdef uint64_t low = <uint64_t>-1, high = 0, bits
     cdef Py_ssize_t i, k, bucket
     cdef double value = 0, through = below
-    for i in range(column.size):
-        if not isnan(column.values[i]):
-            value = column.values[i]
-            bits = ordered_bits(value)
-            low, high = min(low, bits), max(high, bits)
+    if outermost and column.size > MOST_BUCKETS:  # not worth a pass to narrow the range
+        low, high = high, low
+    else:
+        for i in range(column.size):
+            if not isnan(column.values[i]):
+                value = column.values[i]
+                bits = ordered_bits(value)
+                low, high = min(low, bits), max(high, bits)
     if low >= high:
         through += total_weight(column)
         for k in range(count):
@@ -95,7 +102,7 @@ cdef int cross(Column column, double below, Crossing* found, Py_ssize_t count) e
         return 0
 
     cdef int shift = 0
-    while (high - low) >> shift >= <uint64_t>min(2 * column.size, 1 << 17):
+    while (high - low) >> shift >= <uint64_t>min(2 * column.size, <Py_ssize_t>MOST_BUCKETS):
         shift += 1
     cdef vector[double] histogram = vector[double](((high - low) >> shift) + 1)
     for i in range(column.size):
@@ -128,7 +135,7 @@ cdef int cross(Column column, double below, Crossing* found, Py_ssize_t count) e
                     weights[k].push_back(column.weights[i])
     for k in range(<Py_ssize_t>slots.size() - 1, -1, -1):
         i = slots[k].first
-        cross(gathered(values[k], weights[k]), slots[k].second, found + i, count - i)
+        cross(gathered(values[k], weights[k]), slots[k].second, found + i, count - i, False)
         count = i
     return 0
 
@@ -240,13 +247,26 @@ def quantiles(const double[::1] values, const double[::1] weights, Py_ssize_t co
 def label(const double[::1] values, const double[::1] edges):
     labels = np.empty(values.shape[0], np.int32)
     cdef int32_t[::1] out = labels
-    cdef size_t size = edges.shape[0]
-    cdef const double* first = &edges[0] if size else NULL
+    cdef size_t size = edges.shape[0], k
+    cdef double[FEW_EDGES] padded
     cdef Py_ssize_t i
     with nogil:
-        for i in range(values.shape[0]):
-            out[i] = size + 1 if isnan(values[i]) else count_below(first, size, values[i])
+        if size >= FEW_EDGES:
+            for i in range(values.shape[0]):
+                out[i] = size + 1 if isnan(values[i]) else count_below(&edges[0], size, values[i])
+        else:  # the usual case, with a search of fixed length
+            for k in range(<size_t>FEW_EDGES):
+                padded[k] = edges[k] if k < size else INFINITY
+            for i in range(values.shape[0]):
+                out[i] = size + 1 if isnan(values[i]) else count_in_few(padded, values[i])
     return labels
+
+
+cdef inline size_t count_in_few(const double* edges, double value) noexcept nogil:
+    cdef size_t first = 8 * (edges[7] < value)
+    first += 4 * (edges[first + 3] < value)
+    first += 2 * (edges[first + 1] < value)
+    return first + (edges[first] < value)
 
 
 def label_within(

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from csdr import _core
+from csdr import _core, _labels
 from csdr._bootstrap import Draws
 from csdr._moments import N_BLOCKS, Design, Moments, accumulate, core_rows
 from csdr._resources import check_memory
@@ -111,14 +111,7 @@ def _take_probe(table: Table, design: Design, distances: Floats, size: int) -> P
         importance = np.square(distances, out=distances)
         if design.tilts is not None:
             importance *= 1 + design.tilts**2 / design.tilt_variance
-        importance = np.nan_to_num(importance, copy=False, posinf=1e200)
-        importance += importance.mean() / 2 or 1
-        if design.weights is not None:
-            importance *= design.weights
-        step = importance.sum() / size or 1
-        rows = importance.cumsum().searchsorted((rows + 0.5) * step)
-        rows = np.unique(np.minimum(rows, table.n_rows - 1))
-        chance = np.clip(importance[rows] / step, 1e-300, 1)
+        rows, chance = _labels.sample_far_rows(importance, design.weights, size)
     ones = np.ones(len(rows))
     weights = ones if design.weights is None else design.weights[rows]
     return Probe(

@@ -197,6 +197,11 @@ def _read_categorical(series: Data, name: str) -> Variable | None:
     if kind.startswith("enum"):
         codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
         return from_levels(name, codes, series.dtype.categories.to_list(), ordered=True)
+    if hasattr(series, "replace_strict") and kind.startswith(("str", "categorical")):
+        text = series.cast(str)
+        labels = text.drop_nulls().unique().to_list()
+        codes = text.replace_strict(labels, range(len(labels)), default=-1, return_dtype=int)
+        return from_levels(name, codes.to_numpy(), labels)
     if hasattr(series, "factorize") and kind.startswith(("str", "large_str", "dictionary")):
         codes, levels = series.factorize()
         return from_levels(name, codes, levels.tolist())

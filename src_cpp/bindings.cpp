@@ -130,12 +130,15 @@ struct OwnedResamples {
 
 class OwnedRows {
  public:
-  OwnedRows(std::vector<py::array> blocks, Input<Label> cells, Input<Label> group_of_cell,
-            MaybeDoubles weights, MaybeDoubles tilts, Index row_blocks)
-      : owner_(py::make_tuple(blocks, cells, group_of_cell, weights, tilts)) {
+  OwnedRows(std::vector<py::array> blocks, std::vector<py::array> features, Input<Label> cells,
+            Input<Label> group_of_cell, MaybeDoubles weights, MaybeDoubles tilts, Index row_blocks)
+      : owner_(py::make_tuple(blocks, features, cells, group_of_cell, weights, tilts)) {
     rows_.table = view_table(blocks);
+    if (!features.empty()) rows_.features = view_table(features);
     const Index count = rows_.table.rows;
-    shape_ = {group_of_cell.size(), Partition(to_vector(group_of_cell)).count, rows_.table.columns};
+    require(features.empty() || rows_.features.rows == count, "The features lack rows.");
+    shape_ = {group_of_cell.size(), Partition(to_vector(group_of_cell)).count,
+              rows_.table.columns + rows_.features.columns};
     require(cells.size() == count, "There must be one cell for each row.");
     require(row_blocks > 0 && shape_.cells % row_blocks == 0 &&
                 shape_.cells / row_blocks > (tilts ? kTiltCells : 0) &&
@@ -144,14 +147,12 @@ class OwnedRows {
     check_labels(cells.data(), count, shape_.cells);
     check_labels(group_of_cell.data(), shape_.cells, shape_.groups);
     origin_ = Doubles(shape_.width);
-    rows_ = {rows_.table,
-             origin_.data(),
-             cells.data(),
-             group_of_cell.data(),
-             per_row(weights, count),
-             per_row(tilts, count),
-             shape_.cells / row_blocks};
+    rows_ = {rows_.table,           rows_.features,           origin_.data(),
+             cells.data(),          group_of_cell.data(),     per_row(weights, count),
+             per_row(tilts, count), shape_.cells / row_blocks};
     choose_origin(rows_.table, rows_.weights, origin_.mutable_data());
+    if (!features.empty())
+      choose_origin(rows_.features, rows_.weights, origin_.mutable_data() + rows_.table.columns);
   }
 
   py::tuple moments(Index threads, bool with_distances) const {
@@ -396,8 +397,8 @@ PYBIND11_MODULE(_core, module) {
       .def_static("soft", soft_method);
   py::class_<OwnedResamples>(module, "Resamples").def("moments", bind_stack);
   py::class_<OwnedRows>(module, "Rows")
-      .def(py::init<std::vector<py::array>, Input<Label>, Input<Label>, MaybeDoubles, MaybeDoubles,
-                    Index>())
+      .def(py::init<std::vector<py::array>, std::vector<py::array>, Input<Label>, Input<Label>,
+                    MaybeDoubles, MaybeDoubles, Index>())
       .def("moments", &OwnedRows::moments)
       .def("reweighted", &OwnedRows::reweighted)
       .def("permuted", &OwnedRows::permuted);

@@ -64,14 +64,15 @@ class TwoStage {
     for (Index i = 0; i < mixed_.size(); ++i) {
       mixed_[0][i] = xi * hybrid_.of_w[0][i] + (1.0 - xi) * hybrid_.partial[0][i];
     }
-    solver_.solve(mixed_, envelope_);
+    most = std::min(most, size());
+    solver_.solve(mixed_, most, envelope_);
     // Null eigenvectors are arbitrary, so they never enter an envelope.
     const Real* values = envelope_.values[0];
-    for (Index k = dimension_; k < size(); ++k) {
+    for (Index k = dimension_; k < most; ++k) {
       const Real keep = if_less(kRankTolerance * values[0], values[k], 1.0, 0.0);
       if (!all_less(0.0, keep)) scale(envelope_.vectors[k], keep, size());
     }
-    const View vectors = envelope_.vectors.top(std::min(most, size()));
+    const View vectors = envelope_.vectors.top(most);
     multiply(vectors, framed_basis_, framed_envelope_);
     multiply(vectors, target_.matrix.t(), loadings_);
     if (target_.factored) {
@@ -105,8 +106,7 @@ class TwoStage {
   // The whole spectrum of EE'K_Y EE'.
   Spectrum spectrum(const Real& xi, Index nu) {
     set_xi(xi, nu);
-    Spectrum result;
-    solver_.solve(rotated_target(), result);
+    Spectrum result = KernelMatrix{rotated_target(), false}.spectrum();
     result.vectors = product(result.vectors, framed_envelope_);
     return result;
   }

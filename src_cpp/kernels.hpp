@@ -27,7 +27,7 @@ struct KernelMatrix {
   Spectrum spectrum() const {
     Spectrum result;
     if (!factored) {
-      EigenSolver().solve(matrix, result);
+      EigenSolver().solve(matrix, matrix.rows(), result);
     } else if (matrix.rows() > 0) {
       const Matrix basis = row_basis(matrix);
       result = within(basis).spectrum();
@@ -139,7 +139,7 @@ class Pooled {
     constexpr double kFixed = 1e-10;
     Matrix along = product(rows, spectrum_.vectors.t());
     for (Index k = 0; k < along.cols(); ++k) {
-      const Real change = square_root(reciprocal(1.0 - spectrum_.values[0][k], kFixed)) - 1.0;
+      const Real change = reciprocal_root(1.0 - spectrum_.values[0][k], kFixed) - 1.0;
       for (Index i = 0; i < along.rows(); ++i) along[i][k] *= change;
     }
     rows.add(1.0, product(along, spectrum_.vectors));

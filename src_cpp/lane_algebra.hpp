@@ -48,45 +48,27 @@ inline void multiply_symmetric(View a, View b, Matrix& out) {
 
 class EigenSolver {
  public:
-  void solve(View symmetric, Spectrum& out) {
+  // All the eigenvalues, and at least `count` eigenvectors.
+  void solve(View symmetric, Index count, Spectrum& out) {
     tridiagonal_.reduce(symmetric);
-    tridiagonal_.write_basis(unsorted_);
-    tridiagonal_.diagonalize(unsorted_);
-    sort(out);
+    // The matrices of one solver are alike, so after repeated failures it stops trying.
+    const bool solved = failures_ < 2 && tridiagonal_.solve_if_separated(count, out);
+    failures_ = solved ? 0 : failures_ + 1;
+    if (!solved) tridiagonal_.solve_by_rotations(out);
   }
 
   // The leading eigenvectors, of any length, of a positive semi-definite matrix.
   // The view lasts until the next call.
   View leading(View symmetric, Index count) {
     tridiagonal_.reduce(symmetric);
-    if (!tridiagonal_.find_leading(count, spectrum_)) solve(symmetric, spectrum_);
+    if (!tridiagonal_.find_leading(count, spectrum_)) tridiagonal_.solve_by_rotations(spectrum_);
     return spectrum_.vectors.top(count);
   }
 
  private:
-  void sort(Spectrum& out) const {
-    const Index size = unsorted_.rows();
-    const Real* values = tridiagonal_.diagonal();
-    out.values.reshape(1, size);
-    out.vectors.reshape(size, size);
-    for (Index i = 0; i < size; ++i) {
-      Real rank = 0.0;  // ties go by position
-      for (Index j = 0; j < i; ++j) rank += if_less(values[j], values[i], 0.0, 1.0);
-      for (Index j = i + 1; j < size; ++j) rank += if_less(values[i], values[j], 1.0, 0.0);
-      const Real value = tridiagonal_.unit() * values[i];
-      const Real* from = unsorted_[i];
-      for (Index l = 0; l < kLanes; ++l) {
-        const auto place = static_cast<Index>(lane(rank, l));
-        Real* to = out.vectors[place];
-        set_lane(out.values[0][place], l, lane(value, l));
-        for (Index j = 0; j < size; ++j) set_lane(to[j], l, lane(from[j], l));
-      }
-    }
-  }
-
   Tridiagonal tridiagonal_;
-  Matrix unsorted_;
   Spectrum spectrum_;
+  Index failures_ = 0;
 };
 
 }  // namespace csdr::CSDR_TARGET

@@ -5,7 +5,7 @@
 
 namespace csdr::CSDR_TARGET {
 
-using csdr::all_less, csdr::if_less, csdr::magnitude, csdr::square_root;
+using csdr::all_less, csdr::if_less, csdr::inverse_root, csdr::magnitude, csdr::square_root;
 
 constexpr Index kLanes = kWidth * kParts;
 
@@ -23,24 +23,25 @@ struct alignas(sizeof(Vector)) Real {
   for (Index i = 0; i < kParts; ++i) result.part[i] = expression; \
   return result
 
-inline Real operator+(const Real& a, const Real& b) { CSDR_EACH_PART(a.part[i] + b.part[i]); }
-inline Real operator-(const Real& a, const Real& b) { CSDR_EACH_PART(a.part[i] - b.part[i]); }
-inline Real operator*(const Real& a, const Real& b) { CSDR_EACH_PART(a.part[i] * b.part[i]); }
-inline Real operator/(const Real& a, const Real& b) { CSDR_EACH_PART(a.part[i] / b.part[i]); }
-inline Real operator-(const Real& a) { CSDR_EACH_PART(-a.part[i]); }
-inline Real square_root(const Real& a) { CSDR_EACH_PART(square_root(a.part[i])); }
-inline Real magnitude(const Real& a) { CSDR_EACH_PART(magnitude(a.part[i])); }
-inline Real if_less(const Real& a, const Real& b, const Real& then, const Real& otherwise) {
+CSDR_INLINE Real operator+(const Real& a, const Real& b) { CSDR_EACH_PART(a.part[i] + b.part[i]); }
+CSDR_INLINE Real operator-(const Real& a, const Real& b) { CSDR_EACH_PART(a.part[i] - b.part[i]); }
+CSDR_INLINE Real operator*(const Real& a, const Real& b) { CSDR_EACH_PART(a.part[i] * b.part[i]); }
+CSDR_INLINE Real operator/(const Real& a, const Real& b) { CSDR_EACH_PART(a.part[i] / b.part[i]); }
+CSDR_INLINE Real operator-(const Real& a) { CSDR_EACH_PART(-a.part[i]); }
+CSDR_INLINE Real square_root(const Real& a) { CSDR_EACH_PART(square_root(a.part[i])); }
+CSDR_INLINE Real inverse_root(const Real& a) { CSDR_EACH_PART(inverse_root(a.part[i])); }
+CSDR_INLINE Real magnitude(const Real& a) { CSDR_EACH_PART(magnitude(a.part[i])); }
+CSDR_INLINE Real if_less(const Real& a, const Real& b, const Real& then, const Real& otherwise) {
   CSDR_EACH_PART(a.part[i] < b.part[i] ? then.part[i] : otherwise.part[i]);
 }
 
 #undef CSDR_EACH_PART
 
-inline void operator+=(Real& a, const Real& b) { a = a + b; }
-inline void operator-=(Real& a, const Real& b) { a = a - b; }
-inline void operator*=(Real& a, const Real& b) { a = a * b; }
+CSDR_INLINE void operator+=(Real& a, const Real& b) { a = a + b; }
+CSDR_INLINE void operator-=(Real& a, const Real& b) { a = a - b; }
+CSDR_INLINE void operator*=(Real& a, const Real& b) { a = a * b; }
 
-inline bool all_less(const Real& a, const Real& b) {
+CSDR_INLINE bool all_less(const Real& a, const Real& b) {
   bool all = true;
   for (Index i = 0; i < kParts; ++i) all &= all_less(a.part[i], b.part[i]);
   return all;

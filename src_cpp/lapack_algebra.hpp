@@ -25,7 +25,7 @@ inline void multiply_symmetric(View a, View b, Matrix& out) {
 
 class EigenSolver {
  public:
-  void solve(View symmetric, Spectrum& out) {
+  void solve(View symmetric, Index /*count*/, Spectrum& out) {
     const Index size = symmetric.rows;
     out.vectors.assign(symmetric);
     out.values.reshape(1, size);
@@ -38,7 +38,7 @@ class EigenSolver {
 
   // The leading eigenvectors, of any length. The view lasts until the next call.
   View leading(View symmetric, Index count) {
-    solve(symmetric, spectrum_);
+    solve(symmetric, count, spectrum_);
     return spectrum_.vectors.top(count);
   }
 

@@ -7,13 +7,18 @@ namespace csdr::CSDR_TARGET {
 // Squares of numbers this small underflow, so they count as zero.
 constexpr double kTiny = 1e-140;
 
-inline Real larger(const Real& a, const Real& b) { return if_less(a, b, b, a); }
-inline Real smaller(const Real& a, const Real& b) { return if_less(a, b, a, b); }
-inline Real with_sign_of(const Real& x, const Real& sign) { return if_less(sign, 0.0, -x, x); }
+CSDR_INLINE Real larger(const Real& a, const Real& b) { return if_less(a, b, b, a); }
+CSDR_INLINE Real smaller(const Real& a, const Real& b) { return if_less(a, b, a, b); }
+CSDR_INLINE Real with_sign_of(const Real& x, const Real& sign) { return if_less(sign, 0.0, -x, x); }
 
 // 1 / x, or 0 where x is at most `floor`: an empty slice or a null direction drops out.
-inline Real reciprocal(const Real& x, const Real& floor = kTiny) {
+CSDR_INLINE Real reciprocal(const Real& x, const Real& floor = kTiny) {
   return if_less(floor, x, 1.0 / larger(x, floor), 0.0);
+}
+
+// The same for 1 / sqrt(x).
+CSDR_INLINE Real reciprocal_root(const Real& x, const Real& floor = kTiny) {
+  return if_less(floor, x, inverse_root(larger(x, floor)), 0.0);
 }
 
 inline Real logarithm(Real x) {
@@ -21,7 +26,7 @@ inline Real logarithm(Real x) {
   return x;
 }
 
-inline Real dot(const Real* a, const Real* b, Index count) {
+CSDR_INLINE Real dot(const Real* a, const Real* b, Index count) {
   Real even = 0.0, odd = 0.0;
   Index i = 0;
   for (; i + 2 <= count; i += 2) {
@@ -32,11 +37,11 @@ inline Real dot(const Real* a, const Real* b, Index count) {
   return even + odd;
 }
 
-inline void add_scaled(Real* to, Real factor, const Real* from, Index count) {
+CSDR_INLINE void add_scaled(Real* to, Real factor, const Real* from, Index count) {
   for (Index i = 0; i < count; ++i) to[i] += factor * from[i];
 }
 
-inline void scale(Real* values, Real factor, Index count) {
+CSDR_INLINE void scale(Real* values, Real factor, Index count) {
   for (Index i = 0; i < count; ++i) values[i] *= factor;
 }
 
@@ -137,15 +142,15 @@ struct Reflection {
   Real weight, image;
 };
 
-inline Reflection make_reflection(Real* x, Index count) {
+CSDR_INLINE Reflection make_reflection(Real* x, Index count) {
   const Real square = dot(x, x, count);
-  const Real image = -with_sign_of(square_root(square), x[0]);
-  const Real weight = reciprocal(square - image * x[0]);
+  const Real image = -with_sign_of(square * reciprocal_root(square), x[0]);
+  const Real weight = reciprocal(square - image * x[0], 2 * kTiny);
   x[0] -= image;
   return {weight, image};
 }
 
-inline void reflect(Real* x, const Real* v, const Real& weight, Index count) {
+CSDR_INLINE void reflect(Real* x, const Real* v, const Real& weight, Index count) {
   add_scaled(x, -(weight * dot(v, x, count)), v, count);
 }
 
@@ -172,7 +177,7 @@ inline void orthonormalize(Matrix& vectors) {
   const Index width = vectors.cols();
   for (Index i = 0; i < vectors.rows(); ++i) {
     for (Index k = 0; k < i; ++k) reflect(vectors[i], vectors[k], 1.0, width);
-    scale(vectors[i], square_root(reciprocal(dot(vectors[i], vectors[i], width))), width);
+    scale(vectors[i], reciprocal_root(dot(vectors[i], vectors[i], width)), width);
   }
 }
 
@@ -185,7 +190,7 @@ inline void inverse_cholesky(const Matrix& covariance, double floor, Matrix& roo
   for (Index i = 0; i < size; ++i) {
     Real* row = factor[0];
     for (Index k = 0; k < i; ++k) row[k] = dot(root[k], covariance[i], k + 1);
-    const Real inverse = square_root(reciprocal(covariance[i][i] - dot(row, row, i), floor));
+    const Real inverse = reciprocal_root(covariance[i][i] - dot(row, row, i), floor);
     for (Index j = 0; j < size; ++j) root[i][j] = 0.0;
     for (Index k = 0; k < i; ++k) add_scaled(root[i], -(inverse * row[k]), root[k], k + 1);
     root[i][i] = inverse;

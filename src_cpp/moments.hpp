@@ -46,6 +46,7 @@ constexpr Index kTiltCells = 2;
 
 struct Rows {
   Table table;
+  Table features;  // further columns, if any; apart, so that X can be read in place
   const double* origin = nullptr;
   const Label* cells = nullptr;
   const Label* group_of_cell = nullptr;
@@ -64,7 +65,7 @@ struct Range {
 
 // One worker's buffers, kept between calls.
 struct Scratch {
-  std::vector<double> span, staged;
+  std::vector<double> span, feature_span, staged;
   std::vector<Index> filled;
 };
 

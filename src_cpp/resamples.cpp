@@ -49,7 +49,11 @@ Resamples left_out_rows(const Folds& folds) {
             const Index width = out.shape.width, size = sizeof(double);
             const auto* x = reinterpret_cast<const char*>(folds.rows + index * width);
             const Table table{{{x, Element::float64, width, width * size, size}}, 1, width};
-            add_rows({table, folds.origin, folds.cells + index, folds.layout.group_of_cell.data(),
+            add_rows({table,
+                      {},
+                      folds.origin,
+                      folds.cells + index,
+                      folds.layout.group_of_cell.data(),
                       folds.removed + index},
                      out, scratch, team);
             subtract_from(folds.moments, out);

@@ -5,6 +5,24 @@
 
 namespace csdr::CSDR_TARGET {
 
+template <bool kWeighted>
+CSDR_INLINE void centre(const double* x, const double* origin, Index width, double weight,
+                        double* sum, double* staged) {
+  const double root = kWeighted ? std::sqrt(weight) : 1;
+  Index j = 0;
+  for (; j + kWidth <= width; j += kWidth) {
+    const Vector centred = load(x + j) - load(origin + j);
+    store(sum + j, load(sum + j) + (kWeighted ? weight * centred : centred));
+    store(staged + j, kWeighted ? root * centred : centred);
+  }
+  // The fixed bound keeps the compiler from vectorising what is less than one vector.
+  for (Index k = 1; k < kWidth && j < width; ++k, ++j) {
+    const double centred = x[j] - origin[j];
+    sum[j] += kWeighted ? weight * centred : centred;
+    staged[j] = kWeighted ? root * centred : centred;
+  }
+}
+
 // Stages centred rows by group, and adds each full tile to its group's scatter.
 class Accumulator {
  public:
@@ -28,24 +46,14 @@ class Accumulator {
   }
 
   template <bool kWeighted>
-  void add(const double* x, Index cell, double weight) {
+  void add(const double* x, const double* features, Index cell, double weight) {
     if (!holds(cell)) return;
-    const Index slot = rows_.group_of_cell[cell] - groups_.begin;
-    const Index width = out_.shape.width;
-    const double* origin = rows_.origin;
-    const double root = kWeighted ? std::sqrt(weight) : 1;
-    double* staged = staged_ + (slot * tile_ + filled_[slot]) * stride_;
-    double* sum = out_.sum(cell);
-    Index j = 0;
-    for (; j + kWidth <= width; j += kWidth) {
-      const Vector centred = load(x + j) - load(origin + j);
-      store(sum + j, load(sum + j) + (kWeighted ? weight * centred : centred));
-      store(staged + j, kWeighted ? root * centred : centred);
-    }
-    for (; j < width; ++j) {
-      const double centred = x[j] - origin[j];
-      sum[j] += kWeighted ? weight * centred : centred;
-      staged[j] = kWeighted ? root * centred : centred;
+    const Index slot = rows_.group_of_cell[cell] - groups_.begin, columns = rows_.table.columns;
+    double *staged = staged_ + (slot * tile_ + filled_[slot]) * stride_, *sum = out_.sum(cell);
+    centre<kWeighted>(x, rows_.origin, columns, weight, sum, staged);
+    if (features) {
+      centre<kWeighted>(features, rows_.origin + columns, rows_.features.columns, weight,
+                        sum + columns, staged + columns);
     }
     out_.weights[cell] += weight;
     if (++filled_[slot] == tile_) flush(slot, x);
@@ -65,8 +73,8 @@ class Accumulator {
 
   // Long enough to pay for visiting the scatter, short enough for the tiles to stay in cache.
   static Index tile_rows(Shape shape) {
-    if (shape.groups > 128) return 16;
-    return shape.width > 96 ? 128 : 64;
+    if (shape.width > 96) return shape.groups > 128 ? 32 : 128;
+    return shape.groups > 24 ? 32 : 64;
   }
 
   void flush(Index slot, const double* upcoming) {
@@ -105,21 +113,25 @@ inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments
     if (first > range.begin) team.checkpoint();
     const Index count = std::min(step, range.end - first);
     const RowSpan span = read_rows(rows.table, first, count, scratch.span);
+    const RowSpan more = rows.features.columns
+                             ? read_rows(rows.features, first, count, scratch.feature_span)
+                             : RowSpan{nullptr, 0};
     for (Index i = first; i < first + count; ++i) {
       const double* x = span.data + (i - first) * span.stride;
+      const double* features = more.data + (i - first) * more.stride;
       if (rows.distances && accumulator.holds(rows.cells[i])) {
         rows.distances[i] = squared_distance(rows, x);
       }
       if (!rows.weights && !rows.tilts) {
-        accumulator.add<false>(x, rows.cells[i], 1);
+        accumulator.add<false>(x, features, rows.cells[i], 1);
         continue;
       }
       const double weight = rows.weights ? rows.weights[i] : 1;
       if (weight == 0) continue;
-      accumulator.add<true>(x, rows.cells[i], weight);
+      accumulator.add<true>(x, features, rows.cells[i], weight);
       if (rows.tilts) {
         const Index block_end = round_up(rows.cells[i] + 1, rows.block_cells);
-        accumulator.add<true>(x, block_end - kTiltCells + (rows.tilts[i] < 0),
+        accumulator.add<true>(x, features, block_end - kTiltCells + (rows.tilts[i] < 0),
                               weight * std::fabs(rows.tilts[i]));
       }
     }

@@ -21,7 +21,7 @@ inline double strongest_correlation(const Centred& centred, const double* direct
   for (Index j = 0; j < centred.layout.columns; ++j) {
     const double* row = centred.covariance[j];
     const double correlation =
-        dot(row, direction, centred.layout.columns) * square_root(reciprocal(row[j]));
+        dot(row, direction, centred.layout.columns) * reciprocal_root(row[j], 1e-300);
     if (magnitude(correlation) > (1 + 1e-6) * magnitude(strongest)) strongest = correlation;
   }
   return strongest;

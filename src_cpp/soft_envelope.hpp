@@ -103,7 +103,7 @@ struct Canonical {
     for (Index k = 0; k < count; ++k) energy[0][k] = signal[k][k];
     penalty = penalties(energy, double(z.rank()), means.features.kept, basis);
     for (Index k = 0; k < count; ++k) signal[k][k] -= penalty[0][k];
-    EigenSolver().solve(signal, components);
+    EigenSolver().solve(signal, count, components);
     directions = product(components.vectors, means.rows);
   }
 };

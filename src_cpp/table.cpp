@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 namespace csdr {
 namespace {
@@ -13,52 +14,85 @@ double read(const char* address) {
   return static_cast<double>(value);
 }
 
+constexpr Index kTogether = 8;
+
+// Consecutive columns of one type, from one block or from several.
+struct Columns {
+  const char* first_row[kTogether];
+  Index row_stride;
+  Element element;
+  Index count = 0;
+};
+
 // Walks several columns at once, so that each row of the output gets whole cache lines.
-template <class T, Index kColumns>
-void convert_columns(const Block& block, const char* from, Index count, double* out, Index stride) {
-  for (Index i = 0; i < count; ++i) {
+template <class T, Index kColumns = kTogether>
+void convert_columns(Columns columns, Index rows, double* out, Index stride) {
+  if constexpr (kColumns > 1) {
+    if (columns.count < kColumns)
+      return convert_columns<T, kColumns - 1>(columns, rows, out, stride);
+  }
+  for (Index i = 0; i < rows; ++i) {
     for (Index j = 0; j < kColumns; ++j) {
-      out[i * stride + j] = read<T>(from + i * block.row_stride + j * block.column_stride);
+      out[i * stride + j] = read<T>(columns.first_row[j] + i * columns.row_stride);
     }
   }
 }
 
 template <class T>
-void convert(const Block& block, Index first, Index count, double* out, Index stride) {
-  constexpr Index kSize = sizeof(T), kTogether = 8;
+void convert_rows(const Block& block, Index first, Index rows, double* out, Index stride) {
   const Index columns = block.columns;
-  if (block.order || (block.column_stride == kSize && columns > 1)) {
-    for (Index i = 0; i < count; ++i) {
-      const Index row = block.order ? block.order[first + i] : first + i;
-      const char* from = block.data + row * block.row_stride;
-      for (Index j = 0; j < columns; ++j) out[i * stride + j] = read<T>(from + j * kSize);
-    }
-    return;
+  for (Index i = 0; i < rows; ++i) {
+    const char* from =
+        block.data + (block.order ? block.order[first + i] : first + i) * block.row_stride;
+    for (Index j = 0; j < columns; ++j) out[i * stride + j] = read<T>(from + j * sizeof(T));
   }
-  const char* from = block.data + first * block.row_stride;
-  Index j = 0;
-  for (; j + kTogether <= columns; j += kTogether) {
-    convert_columns<T, kTogether>(block, from + j * block.column_stride, count, out + j, stride);
+}
+
+// Calls visit with a value of the element's type.
+template <class Visit>
+void with_type(Element element, const Visit& visit) {
+  switch (element) {
+    case Element::float64: return visit(double{});
+    case Element::float32: return visit(float{});
+    case Element::int64: return visit(std::int64_t{});
+    case Element::int32: return visit(std::int32_t{});
+    case Element::uint8: return visit(std::uint8_t{});
   }
-  for (; j < columns; ++j) {
-    convert_columns<T, 1>(block, from + j * block.column_stride, count, out + j, stride);
+}
+
+void convert(const Table& table, Index first, Index rows, double* out, Index stride) {
+  Columns waiting{};
+  const auto flush = [&] {
+    if (waiting.count == 0) return;
+    with_type(waiting.element,
+              [&](auto type) { convert_columns<decltype(type)>(waiting, rows, out, stride); });
+    out += std::exchange(waiting.count, 0);
+  };
+  for (const Block& block : table.blocks) {
+    with_type(block.element, [&](auto type) {
+      if (block.order || (block.column_stride == sizeof type && block.columns > 1)) {
+        flush();
+        convert_rows<decltype(type)>(block, first, rows, out, stride);
+        out += block.columns;
+        return;
+      }
+      if (block.element != waiting.element || block.row_stride != waiting.row_stride) flush();
+      waiting.element = block.element;
+      waiting.row_stride = block.row_stride;
+      for (Index j = 0; j < block.columns; ++j) {
+        waiting.first_row[waiting.count++] =
+            block.data + first * block.row_stride + j * block.column_stride;
+        if (waiting.count == kTogether) flush();
+      }
+    });
   }
+  flush();
 }
 
 bool holds_rows_of_doubles(const Block& block) {
   constexpr Index kSize = sizeof(double);
   return block.element == Element::float64 && !block.order && block.column_stride == kSize &&
          block.row_stride % kSize == 0 && reinterpret_cast<std::uintptr_t>(block.data) % kSize == 0;
-}
-
-auto converter(Element element) {
-  switch (element) {
-    case Element::float32: return convert<float>;
-    case Element::int64: return convert<std::int64_t>;
-    case Element::int32: return convert<std::int32_t>;
-    case Element::uint8: return convert<std::uint8_t>;
-    default: return convert<double>;
-  }
 }
 
 }  // namespace
@@ -71,11 +105,7 @@ RowSpan read_rows(const Table& table, Index first, Index count, std::vector<doub
   }
   const Index stride = table.columns | 1;  // a power of two would map a column to one cache set
   if (length(buffer) < count * stride) buffer.resize(count * stride);
-  double* out = buffer.data();
-  for (const Block& block : table.blocks) {
-    converter(block.element)(block, first, count, out, stride);
-    out += block.columns;
-  }
+  convert(table, first, count, buffer.data(), stride);
   return {buffer.data(), stride};
 }
 

@@ -19,6 +19,11 @@ constexpr Index kWidth = 8, kParts = 2, kTile = 3, kGramVectors = 6;
 
 // The masked forms are used because GCC 12 warns wrongly about the plain ones.
 inline Vector square_root(Vector x) { return _mm512_maskz_sqrt_pd(0xff, x); }
+// A 14-bit estimate and a quartic correction take half as long as a root and a division.
+inline Vector inverse_root(Vector x) {
+  const Vector guess = _mm512_maskz_rsqrt14_pd(0xff, x), error = 1 - x * guess * guess;
+  return guess + guess * error * ((0.5 + 0.375 * error) + 0.3125 * (error * error));
+}
 inline Vector magnitude(Vector x) { return _mm512_abs_pd(x); }
 inline bool all_less(Vector a, Vector b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ) == 0xff; }
 inline double add_elements(Vector x) {

@@ -1,4 +1,4 @@
-// A symmetric matrix in tridiagonal form, and two ways to its eigenvectors. No lane ever takes a
+// A symmetric matrix in tridiagonal form, and three ways to its eigenvectors. No lane ever takes a
 // branch of its own. Compiled once for each SIMD target.
 #pragma once
 
@@ -34,66 +34,60 @@ class Tridiagonal {
     }
   }
 
-  const Real* diagonal() const { return bands_[kDiagonal]; }
-  const Real& unit() const { return unit_; }
-
-  // The rows in whose coordinates the matrix is tridiagonal.
-  void write_basis(Matrix& basis) const {
-    basis.reshape(size_, size_);
+  // The whole spectrum, by applying every rotation to a basis. It is right for any matrix.
+  void solve_by_rotations(Spectrum& out) {
+    basis_.reshape(size_, size_);
     for (Index i = 0; i < size_; ++i) {
-      for (Index j = 0; j < size_; ++j) basis[i][j] = i == j ? 1.0 : 0.0;
+      for (Index j = 0; j < size_; ++j) basis_[i][j] = i + j + 1 == size_ ? 1.0 : 0.0;
     }
-    for (Index k = size_ - 3; k >= 0; --k) {
-      for (Index i = k + 1; i < size_; ++i) undo_reflection(k, basis[i]);
+    undo_reflections(basis_);
+    find_values(out.values);
+    out.vectors.reshape(size_, size_);
+    for (Index i = 0; i < size_; ++i) {
+      for (Index l = 0; l < kLanes; ++l) {
+        Real* to = out.vectors[static_cast<Index>(lane(bands_[kForward][i], l))];
+        for (Index j = 0; j < size_; ++j) set_lane(to[j], l, lane(basis_[i][j], l));
+      }
     }
+    scale(out.values[0], unit_, size_);
   }
 
-  // QL sweeps, with the same rotations applied to the rows of `basis`. Each lane takes its shift
-  // from its own first unconverged entry. The shift is explicit, so that a sweep passes through
-  // the zeros at which a lane's matrix has split.
-  void diagonalize(Matrix& basis) {
-    Real *diagonal = bands_[kDiagonal], *off = bands_[kOff];
-    Index top = 0;
-    for (Index sweeps = 0;; ++sweeps) {
-      while (top + 1 < size_ && all_less(magnitude(off[top]), kNegligible)) ++top;
-      if (top + 1 >= size_) return;
-      if (sweeps > 30 * size_) throw std::runtime_error("An eigenproblem did not converge.");
-      Real first = 0.0, second = 0.0, coupling = 0.0;
-      for (Index i = size_ - 2; i >= top; --i) {
-        const Real entry = magnitude(off[i]);
-        off[i] = if_less(entry, kNegligible, 0.0, off[i]);
-        first = if_less(entry, kNegligible, first, diagonal[i]);
-        second = if_less(entry, kNegligible, second, diagonal[i + 1]);
-        coupling = if_less(entry, kNegligible, coupling, entry);
-      }
-      const Real half_gap = 0.5 * (second - first), square = coupling * coupling;
-      const Real radius = square_root(half_gap * half_gap + square + kTiny);
-      sweep(top, first - square / (half_gap + with_sign_of(radius, half_gap)), basis);
+  // All the eigenvalues, and then each of the first vectors by itself. This is quicker, but
+  // returns false if in some lane the values are too close for the vectors to be orthogonal.
+  bool solve_if_separated(Index count, Spectrum& out) {
+    basis_.reshape(size_, 0);
+    find_values(out.values);
+    const Real* values = out.values[0];
+    for (Index k = 0; k < std::min(count, size_ - 1); ++k) {
+      if (!all_less(kLeastGap, values[k] - values[k + 1])) return false;
     }
+    write_eigenvectors(count, out);
+    for (Index k = 0; k < count; ++k) {
+      scale(out.vectors[k], inverse_root(dot(out.vectors[k], out.vectors[k], size_)), size_);
+    }
+    scale(out.values[0], unit_, size_);
+    return true;
   }
 
   // The largest eigenvalues by Laguerre's iteration, and their vectors (of any length) by twisted
   // factorisation. Returns false if in some lane they are too close together or to zero.
   bool find_leading(Index count, Spectrum& out) {
     out.values.reshape(1, count);
-    out.vectors.reshape(count, size_);
     Real* roots = out.values[0];
     for (Index k = 0; k < count; ++k) {
       roots[k] = k == 0 ? Real(1 + kSeparation) : (1 - kSeparation) * roots[k - 1];
       if (k > 0 && !all_less(magnitude(count_above(roots[k]) - double(k)), 0.5)) return false;
       if (!descend_to_root(roots, k)) return false;
     }
-    for (Index k = 0; k < count; ++k) write_eigenvector(roots[k], out.vectors[k]);
-    for (Index row = size_ - 3; row >= 0; --row) {
-      for (Index k = 0; k < count; ++k) undo_reflection(row, out.vectors[k]);
-    }
+    write_eigenvectors(count, out);
     return true;
   }
 
  private:
-  enum Band { kDiagonal, kOff, kWeights, kForward, kBackward, kBands };
+  enum Band { kDiagonal, kOff, kWeights, kForward, kBackward, kValues, kCouplings, kBands };
 
   static constexpr double kNegligible = 2e-16;
+  static constexpr double kLeastGap = 1e-5;
   static constexpr double kSeparation = 1e-3;  // relative gap that keeps vectors orthogonal
   static constexpr double kLastStep = 1e-7;    // convergence is cubic, so this ends at rounding
   static constexpr Index kMaxLaguerreSteps = 24;
@@ -123,26 +117,83 @@ class Tridiagonal {
     }
   }
 
-  void undo_reflection(Index k, Real* x) const {
-    reflect(x + k + 1, reflectors_[k] + k + 1, bands_[kWeights][k], size_ - k - 1);
+  // Takes rows from the tridiagonal's coordinates back to the matrix's own.
+  void undo_reflections(Matrix& rows) const {
+    for (Index k = size_ - 3; k >= 0; --k) {
+      const Real weight = bands_[kWeights][k];
+      for (Index i = 0; i < rows.rows(); ++i) {
+        reflect(rows[i] + k + 1, reflectors_[k] + k + 1, weight, size_ - k - 1);
+      }
+    }
   }
 
-  void sweep(Index top, Real shift, Matrix& basis) {
-    Real *diagonal = bands_[kDiagonal], *off = bands_[kOff];
-    const Index size = size_;
+  void write_eigenvectors(Index count, Spectrum& out) {
+    out.vectors.reshape(count, size_);
+    for (Index k = 0; k < count; ++k) write_eigenvector(out.values[0][k], out.vectors[k]);
+    undo_reflections(out.vectors);
+  }
+
+  // Writes the values in descending order, and leaves the place of each in the forward band.
+  void find_values(Matrix& sorted) {
+    Real *values = bands_[kValues], *places = bands_[kForward];
+    for (Index i = 0; i < size_; ++i) {  // reversed: QL converges soonest from the small end
+      values[i] = bands_[kDiagonal][size_ - 1 - i];
+      bands_[kCouplings][i] = i + 1 < size_ ? bands_[kOff][size_ - 2 - i] : Real(0.0);
+    }
+    diagonalize();
+    sorted.reshape(1, size_);
+    for (Index i = 0; i < size_; ++i) {
+      Real place = 0.0;  // ties go by position
+      for (Index j = 0; j < i; ++j) place += if_less(values[j], values[i], 0.0, 1.0);
+      for (Index j = i + 1; j < size_; ++j) place += if_less(values[i], values[j], 1.0, 0.0);
+      places[i] = place;
+      for (Index l = 0; l < kLanes; ++l) {
+        set_lane(sorted[0][static_cast<Index>(lane(place, l))], l, lane(values[i], l));
+      }
+    }
+  }
+
+  // QL sweeps, with the same rotations applied to the rows of the basis. Each lane takes its shift
+  // from its own first unconverged entry. The shift is explicit, so that a sweep passes through
+  // the zeros at which a lane's matrix has split.
+  void diagonalize() {
+    Real *diagonal = bands_[kValues], *off = bands_[kCouplings];
+    Index top = 0;
+    for (Index sweeps = 0;; ++sweeps) {
+      while (top + 1 < size_ && all_less(magnitude(off[top]), kNegligible)) ++top;
+      if (top + 1 >= size_) return;
+      if (sweeps > 30 * size_) throw std::runtime_error("An eigenproblem did not converge.");
+      Real first = 0.0, second = 0.0, coupling = 0.0;
+      for (Index i = size_ - 2; i >= top; --i) {
+        const Real entry = magnitude(off[i]);
+        off[i] = if_less(entry, kNegligible, 0.0, off[i]);
+        first = if_less(entry, kNegligible, first, diagonal[i]);
+        second = if_less(entry, kNegligible, second, diagonal[i + 1]);
+        coupling = if_less(entry, kNegligible, coupling, entry);
+      }
+      const Real half_gap = 0.5 * (second - first), square = coupling * coupling;
+      const Real radius = square_root(half_gap * half_gap + square + kTiny);
+      sweep(top, first - square / (half_gap + with_sign_of(radius, half_gap)));
+    }
+  }
+
+  void sweep(Index top, Real shift) {
+    Real *diagonal = bands_[kValues], *off = bands_[kCouplings];
+    const Index size = size_, width = basis_.cols();
     Real pivot = diagonal[size - 1] - shift, cosine = 1.0, sine = 0.0;
     for (Index i = size - 2; i >= top; --i) {
-      pivot = if_less(magnitude(pivot), kTiny, kTiny, pivot);
+      pivot += kTiny;  // so that a zero pivot and entry give the identity
       const Real entry = off[i], shifted = diagonal[i] - shift;
       const Real turned_entry = cosine * entry, turned_pivot = cosine * pivot;
-      const Real radius = square_root(pivot * pivot + entry * entry), inverse = 1.0 / radius;
-      off[i + 1] = sine * radius;
+      const Real square = pivot * pivot + entry * entry;
+      const Real inverse = inverse_root(square);
+      off[i + 1] = sine * (square * inverse);
       cosine = pivot * inverse;
       sine = entry * inverse;
       pivot = (pivot * shifted - entry * turned_entry) * inverse;
       diagonal[i + 1] = shift + (turned_pivot + sine * (cosine * turned_entry + sine * shifted));
-      Real *upper = basis[i], *lower = basis[i + 1];
-      for (Index j = 0; j < size; ++j) {
+      Real *upper = basis_[i], *lower = basis_[i + 1];
+      for (Index j = 0; j < width; ++j) {
         const Real a = upper[j], b = lower[j];
         upper[j] = cosine * a - sine * b;
         lower[j] = sine * a + cosine * b;
@@ -213,8 +264,8 @@ class Tridiagonal {
     forward[last] = backward[0] = 0.0;
     Real from_top = diagonal[0] - value, from_bottom = diagonal[last] - value;
     for (Index i = 0, j = last; i < last; ++i, --j) {
-      forward[i] = -off[i] / if_less(magnitude(from_top), kTiny, kTiny, from_top);
-      backward[j] = -off[j - 1] / if_less(magnitude(from_bottom), kTiny, kTiny, from_bottom);
+      forward[i] = -off[i] / (from_top + kTiny);
+      backward[j] = -off[j - 1] / (from_bottom + kTiny);
       from_top = (diagonal[i + 1] - value) + off[i] * forward[i];
       from_bottom = (diagonal[j - 1] - value) + off[j - 1] * backward[j];
     }
@@ -236,7 +287,7 @@ class Tridiagonal {
 
   Index size_ = 0;
   Real unit_;
-  Matrix reflectors_, bands_;
+  Matrix reflectors_, bands_, basis_;
 };
 
 }  // namespace csdr::CSDR_TARGET

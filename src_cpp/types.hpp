@@ -6,6 +6,13 @@
 #include <cstdint>
 #include <vector>
 
+// For small operations on lanes, which a call would send through memory.
+#ifdef __GNUC__
+#define CSDR_INLINE [[gnu::always_inline]] inline
+#else
+#define CSDR_INLINE inline
+#endif
+
 namespace csdr {
 
 using Index = std::ptrdiff_t;
@@ -21,6 +28,7 @@ constexpr Index divide_up(Index count, Index step) { return (count + step - 1) /
 constexpr Index round_up(Index count, Index step) { return divide_up(count, step) * step; }
 
 inline double square_root(double x) { return std::sqrt(x); }
+inline double inverse_root(double x) { return 1 / std::sqrt(x); }
 inline double magnitude(double x) { return std::fabs(x); }
 inline double if_less(double a, double b, double then, double otherwise) {
   return a < b ? then : otherwise;
