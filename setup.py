@@ -25,7 +25,10 @@ def extension(name: str, sources: list[str]) -> Pybind11Extension:
     )
 
 
-cython = [extension(name, [f"csdr/{name}.pyx"]) for name in ("_labels", "_lapack", "_quantiles", "_scores")]
+cython = [
+    extension(name, [f"csdr/{name}.pyx"])
+    for name in ("_labels", "_lapack", "_quantiles", "_scores")
+]
 setup(
     ext_modules=[
         extension("_core", sorted(glob("src_cpp/*.cpp"))),

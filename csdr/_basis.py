@@ -158,9 +158,11 @@ class Basis(NamedTuple):
             np.concatenate([features for _, features in groups], out=out[:, rows])
         return out.T
 
-    def method(self, kernel: str) -> _core.Method:
+    def method(self, kernel: str, *, resampled: bool = False) -> _core.Method:
         kinds = self.kinds
         of_y, size = int(kinds.searchsorted(Kind.INDEX)), self.targets.size.effective
+        if resampled:
+            size /= 2  # a resample carries the sample's noise as well as its own
         places = kinds.searchsorted(kinds).astype(np.int32)
         return _core.Method.soft(kernel, places, self.groups, PRIOR_PENALTY[kinds], of_y, size)
 

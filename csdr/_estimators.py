@@ -193,7 +193,8 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
 
     def _plan(self, columns: int) -> Plan:
         scatter = "cell" if self._by_slice(columns) else "total"
-        return Plan(None, self.n_w_slices, self._slice_count(), partial=True, scatter=scatter)
+        plan = Plan(None, self.n_w_slices, self._slice_count(), partial=True, scatter=scatter)
+        return plan.for_covariances(columns) if self._kernel == "partial_save" else plan
 
 
 @documented

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from scipy.linalg import null_space
 from sklearn.linear_model import lasso_path
 
+from csdr import _core
 from csdr._moments import Design, Moments
 from csdr._resources import check_memory
 from csdr._table import Table
@@ -36,27 +37,34 @@ def factor_from_rows(table: Table, design: Design) -> Factor:
     weights = np.ones(table.n_rows) if design.weights is None else design.weights
     weights = weights / weights.sum()
     X, root = table.to_array(), np.sqrt(weights)[:, np.newaxis]
-    with np.errstate(over="ignore", invalid="ignore"):
-        origin = X[weights.argmax()].copy()
-        X -= origin
-        offset = weights @ X
-        X = (X - offset) * root
-        deviation = np.linalg.norm(X, axis=0)
-    if not np.isfinite(deviation).all():
+    largest = np.maximum(X.max(axis=0), -X.min(axis=0))
+    if not (largest < 1e150).all():
         table.explain_non_finite()
-    deviation, inverse = _varying(deviation, origin + offset)
+    units = np.where(largest, largest, 1)
+    origin = X[weights.argmax()].copy()
+    X = (X - origin) / units
+    offset = weights @ X
+    X = (X - offset) * root
+    spread = np.linalg.norm(X, axis=0)
+    spread[spread < ROUNDING] = 0
     shares = np.bincount(design.cells, weights)
     indicators = (design.cells[:, np.newaxis] == np.arange(len(shares))) - shares
     slices = indicators * root / np.sqrt(shares)
-    return Factor(np.asfortranarray(X * inverse), slices, shares, origin + offset, deviation)
+    return Factor(
+        np.asfortranarray(X * _inverse(spread)),
+        slices,
+        shares,
+        origin + offset * units,
+        spread * units,
+    )
 
 
-def factor_from_moments(moments: Moments) -> Factor:
+def factor_from_moments(moments: Moments, sample: _core.Sample) -> Factor:
     total = moments.weights.sum()
     shares, offset = moments.weights / total, moments.sums.sum(axis=0) / total
     covariance = moments.scatters.sum(axis=0) / total - np.outer(offset, offset)
-    mean, root = moments.origin + offset, np.sqrt(shares)
-    deviation, inverse = _varying(np.sqrt(np.maximum(covariance.diagonal(), 0)), mean)
+    mean, deviation, root = sample.mean, sample.deviation, np.sqrt(shares)
+    inverse = _inverse(deviation)
     cross = (moments.sums / total - np.outer(shares, offset)) * inverse / root[:, np.newaxis]
     gram = np.block(
         [
@@ -70,9 +78,8 @@ def factor_from_moments(moments: Moments) -> Factor:
     return Factor(X, columns[:, len(mean) :], shares, mean, deviation)
 
 
-def _varying(deviation: Floats, mean: Floats) -> tuple[Floats, Floats]:
-    varies = deviation > ROUNDING * np.abs(mean)
-    return deviation * varies, varies / np.where(varies, deviation, 1)
+def _inverse(deviation: Floats) -> Floats:
+    return (deviation > 0) / np.where(deviation, deviation, 1)
 
 
 def select_features(

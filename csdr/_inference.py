@@ -274,7 +274,7 @@ def bootstrap_intervals(
     with _posed(frozen, table, y, W, sample_weight, draws) as (_, _, problem):
         method, d = frozen._method(problem), fitted.n_components_
         _, vectors, directions = (part[:d] for part in problem.sample.fit(method))
-        resampled = _replicate(problem, method, d)
+        resampled = _replicate(problem, frozen._method(problem, resampled=True), d)
         left, _, right = np.linalg.svd(vectors @ resampled.mT)
         replicates = np.zeros((n_bootstrap, d, len(used)))
         replicates[..., used] = left @ right @ resampled @ problem.sample.root

@@ -78,7 +78,7 @@ class KernelEstimator(Reducer):
         dimension, signal = self._choose_dimension(problem, spectrum, evidence)
         return self._attributes(problem, spectrum, dimension, signal, evidence)
 
-    def _method(self, problem: Problem) -> _core.Method:
+    def _method(self, problem: Problem, *, resampled: bool = False) -> _core.Method:
         """The method of the estimate, for an estimator that `_frozen` returned."""
         return _core.Method.direct(self._kernel)
 

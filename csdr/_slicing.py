@@ -9,9 +9,7 @@ from csdr import _labels, _quantiles
 from csdr._targets import Targets, Variable, from_levels
 from csdr._typing import Data, Floats, Indices, Labels
 
-# n_w_slices="auto" keeps at least this many rows in the average joint slice,
-LEAST_CELL_ROWS = 5
-# and no more slices of W than this, which bounds the moments' size.
+# n_w_slices="auto" makes no more slices of W than this, which bounds the moments' size.
 MOST_W_SLICES = 128
 
 SliceCount = int | None  # None gives each distinct value a slice
@@ -25,6 +23,11 @@ class Plan(NamedTuple):
     n_nested_slices: SliceCount = None
     partial: bool = False  # y is sliced only inside the slices of W
     scatter: str = "total"  # or one for each slice of "y", or for each "cell"
+    least_cell_rows: int = 5  # what n_w_slices="auto" leaves in the average joint slice
+
+    def for_covariances(self, columns: int) -> "Plan":
+        """A kernel of the joint slices' covariances needs larger slices than one of their means."""
+        return self._replace(scatter="cell", least_cell_rows=max(self.least_cell_rows, 4 * columns))
 
 
 class Layout(NamedTuple):
@@ -110,7 +113,7 @@ def choose_w_slices(targets: Targets, plan: Plan) -> dict[int, SliceCount]:
     if not isinstance(plan.n_w_slices, str):
         return dict.fromkeys(columns, plan.n_w_slices)
     n = targets.size.effective
-    budget = min(n / (LEAST_CELL_ROWS * (plan.n_nested_slices or 3)), MOST_W_SLICES)
+    budget = min(n / (plan.least_cell_rows * (plan.n_nested_slices or 3)), MOST_W_SLICES)
     for n_slices in (2,) if n < 200 else (3, 2):
         if math.prod(_most_slices(variable, n_slices) for variable in targets.w) <= budget:
             return dict.fromkeys(columns, n_slices)

@@ -100,9 +100,11 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
             design = design._replace(cells=cells, layout=layout)
         return job._replace(design=design)
 
-    def _method(self, problem: Problem) -> _core.Method:
+    def _method(self, problem: Problem, *, resampled: bool = False) -> _core.Method:
         basis = problem.design.features
-        return basis.method(self.kernel) if isinstance(basis, Basis) else super()._method(problem)
+        if isinstance(basis, Basis):
+            return basis.method(self.kernel, resampled=resampled)
+        return super()._method(problem)
 
     def _auto_dimension(self, problem: Problem, evidence: Evidence) -> int:
         basis = problem.design.features

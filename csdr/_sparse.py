@@ -102,8 +102,9 @@ class SparseSIR(KernelEstimator):
             moments = accumulate(source.table.columns(support), design, threads).moments
         else:
             super()._check_size(source.job)
-            moments = source.summarise().moments
-            factor = factor_from_moments(moments)
+            whole = self._pose(source, threads)
+            moments = whole.summary.moments
+            factor = factor_from_moments(moments, whole.sample)
             support, found = self._select(factor, source.job)
             moments = moments.columns(np.flatnonzero(support))
 
@@ -114,8 +115,8 @@ class SparseSIR(KernelEstimator):
             fitted["has_signal_"] &= found > 0
         components = np.zeros((fitted["n_components_"], len(support)))
         components[:, support] = fitted["components_"][: len(components)]
-        whole = {"mean_": factor.mean, "scale_": factor.deviation, "support_": support}
-        return fitted | whole | {"components_": components}
+        columns = {"mean_": factor.mean, "scale_": factor.deviation, "support_": support}
+        return fitted | columns | {"components_": components}
 
     def _select(self, factor: Factor, job: Job) -> tuple[NDArray[np.bool_], int]:
         if not factor.deviation.any():

@@ -19,6 +19,7 @@ from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator
 from csdr._leave_one_out import check_classes, fold_batches
 from csdr._moments import Design
 from csdr._problem import Problem, Spectrum
+from csdr._resources import check_memory
 from csdr._sliced import EDGES, SlicedEstimator, SlicedWithW
 from csdr._slicing import Plan
 from csdr._sources import InMemory, Job
@@ -158,9 +159,8 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
 
     def _plan(self, columns: int) -> Plan:
         scatter = "y" if self._by_slice(columns) or self.selection == "loo" else "total"
-        if self.envelope_kernel == "save":
-            scatter = "cell"
-        return Plan(self._slice_count(), self.n_w_slices, self.n_nested_slices, scatter=scatter)
+        plan = Plan(self._slice_count(), self.n_w_slices, self.n_nested_slices, scatter=scatter)
+        return plan.for_covariances(columns) if self.envelope_kernel == "save" else plan
 
     def _job(self, targets: Targets, columns: int) -> Job:
         self._given_nu(columns), self._xi_grid()  # refuse a bad grid before the pass over X
@@ -216,7 +216,7 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
             self.kernel, hybrid, second_order, dimension, max(nu, dimension), xi
         )
 
-    def _method(self, problem: Problem) -> _core.Method:
+    def _method(self, problem: Problem, *, resampled: bool = False) -> _core.Method:
         return self._stages(int(self.n_components), self.nu, self.xi)
 
     def _without_w(self) -> KernelEstimator:
@@ -285,6 +285,8 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
 
     def _search(self, problem: Problem, dimension: int, nu: Indices, xi: Floats) -> Floats:
         sample, method, threads = problem.sample, self._stages(dimension), problem.threads
+        per_candidate = dimension * sample.dimensions + self.n_bootstrap / 4
+        check_memory(len(nu) * len(xi) * per_candidate, "Search fewer values of nu and xi")
         if problem.design.cell_slices and self._resamples():
             resamples = problem.summary.resamples()
             with self._progress(self.n_bootstrap, "resample") as update:

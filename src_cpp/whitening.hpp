@@ -135,6 +135,7 @@ inline Whitening whiten(const Centred& centred, const double* origin, double sam
     if (!suspect || !fits_slices_exactly({centred, broadcast(whitening.root), team})) {
       return whitening;
     }
+    sample_size = double(rank + 1);
   }
   team.checkpoint();
   whitening.shrinkage = automatic ? estimate_shrinkage(correlation, sample_size) : shrinkage;

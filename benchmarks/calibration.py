@@ -1,0 +1,131 @@
+"""Do the tests hold their level, and do the intervals cover?
+
+python benchmarks/calibration.py [--quick] [section ...]
+"""
+
+import argparse
+from functools import partial
+from typing import Any
+
+import numpy as np
+from accuracy import mean_over
+from report import print_table
+from sklearn.base import clone
+
+import csdr
+
+P = 6
+X_LAWS = {
+    "normal": lambda rng, size: rng.standard_normal(size),
+    "exponential": lambda rng, size: rng.exponential(size=size) - 1,
+    "t, 5 df": lambda rng, size: rng.standard_t(5, size) / (5 / 3) ** 0.5,
+    "log-normal": lambda rng, size: (rng.lognormal(0, 0.75, size) - 1.325) / 1.151,
+}
+WITH_TESTS = {
+    "SIR": csdr.SIR(1),
+    "PartialSIR": csdr.PartialSIR(1),
+    "SAVE": csdr.SAVE(1, n_slices=5),
+    "PartialSAVE": csdr.PartialSAVE(1),
+    "PHD": csdr.PHD(1),
+    "PHD, residual": csdr.PHD(1, response="residual"),
+}
+WITH_INTERVALS = {
+    "SIR": csdr.SIR(1),
+    "SAVE": csdr.SAVE(1),
+    "DirectionalRegression": csdr.DirectionalRegression(1),
+    "CUME": csdr.CUME(1),
+    "PHD": csdr.PHD(1),
+    "PartialSIR": csdr.PartialSIR(1),
+    "PartialSAVE": csdr.PartialSAVE(1),
+    "TwoStageSDR": csdr.TwoStageSDR(1, n_bootstrap=50),
+    "SoftEnvelopeSDR": csdr.SoftEnvelopeSDR(1),
+    "SparseSIR": csdr.SparseSIR(1),
+    "SIR, d = 2": csdr.SIR(2),
+    "SoftEnvelopeSDR, d = 2": csdr.SoftEnvelopeSDR(2),
+}
+
+
+def link(estimator: Any, index: np.ndarray) -> np.ndarray:
+    second_order = isinstance(estimator, csdr.SAVE | csdr.PartialSAVE | csdr.PHD)
+    return index**2 if second_order else index
+
+
+def extras(estimator: Any, W: np.ndarray) -> dict[str, np.ndarray]:
+    takes_w = csdr.PartialSIR | csdr.PartialSAVE | csdr.TwoStageSDR | csdr.SoftEnvelopeSDR
+    return {"W": W} if isinstance(estimator, takes_w) else {}
+
+
+def level_trial(estimator: Any, law: str, n: int, rng: np.random.Generator) -> list[bool]:
+    """Groups are 20% and 80% of the rows. The feature that matters is normal; the others are not."""
+    X, W, noise = X_LAWS[law](rng, (n, P)), rng.random(n) < 0.2, rng.standard_normal(n)
+    X[:, 0] = rng.standard_normal(n)
+    null = clone(estimator).fit(X, noise, **extras(estimator, W))
+    y = link(estimator, X[:, 0]) + W + 0.5 * noise
+    fit = clone(estimator).fit(X, y, **extras(estimator, W))
+    p_values = [
+        null.dimension_test(max_dimension=0).p_value[0],
+        fit.dimension_test(max_dimension=1).p_value[1],
+        *fit.coordinate_test({"one": [P - 1], "two": [1, 2]}).p_value,
+        fit.dimension_test(max_dimension=1, method="normal").p_value[1],
+    ]
+    return [p < 0.05 for p in p_values]
+
+
+def levels(runs: int, n: int) -> None:
+    def row(name: str, law: str) -> list[str]:
+        rates = mean_over(runs, (name, law, n), partial(level_trial, WITH_TESTS[name], law, n))
+        return [name, law, *(f"{100 * rate:.1f}" for rate in rates)]
+
+    head = "Estimator", "X", "d = 0", "d = 1", "A feature", "Two features", 'd = 1, "normal"'
+    rows = (row(name, law) for name in WITH_TESTS for law in X_LAWS)
+    print_table(f"True nulls rejected at 5%, in % (n = {n:,}, p = {P}, {runs} runs)", head, rows)
+
+
+def coverage_trial(estimator: Any, n: int, p: int, rng: np.random.Generator) -> list[float]:
+    X, W, d = rng.standard_normal((n, p)), rng.standard_normal(n), estimator.n_components
+    basis = np.kron(np.eye(d, p // 2 + 1), [0.8, 0.6])[:, :p]
+    index = X @ basis.T
+    signal = (
+        link(estimator, index[:, 0]) if d == 1 else index[:, 0] / (0.5 + (index[:, 1] + 1.5) ** 2)
+    )
+    y = signal + (0.4 * W + 0.3 * rng.standard_normal(n)) / d
+    found = csdr.bootstrap_intervals(estimator, X, y, **extras(estimator, W), random_state=rng)
+    left, _, right = np.linalg.svd(found.estimate @ basis.T)
+    truth = left @ right @ basis
+    inside, real = (found.lower <= truth) & (truth <= found.upper), basis.any(axis=0)
+    correlation = csdr.trace_correlation(X @ basis.T, X @ found.estimate.T)
+    return [inside[:, real].mean(), inside[:, ~real].mean(), correlation >= found.least_correlation]
+
+
+def coverage(runs: int) -> None:
+    sizes = (300, 6), (1000, 10), (250, 25)
+
+    def rates(name: str, n: int, p: int) -> str:
+        found = mean_over(runs, (name, n), partial(coverage_trial, WITH_INTERVALS[name], n, p))
+        return " / ".join(f"{100 * rate:.0f}" for rate in found)
+
+    head = "Estimator", *(f"n = {n:,}, p = {p}" for n, p in sizes)
+    rows = ([name, *(rates(name, *size) for size in sizes)] for name in WITH_INTERVALS)
+    title = (
+        f"Coverage of 95% intervals, in %: real loadings / zero loadings / subspace ({runs} runs)"
+    )
+    print_table(title, head, rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help="levels, large or coverage")
+    parser.add_argument("--quick", action="store_true", help="two runs of each")
+    arguments = parser.parse_args()
+    sections = {
+        "levels": (partial(levels, n=500), 2000),
+        "large": (partial(levels, n=20_000), 500),
+        "coverage": (coverage, 400),
+    }
+    for name in arguments.sections or sections:
+        section, runs = sections[name]
+        section(2 if arguments.quick else runs)
+
+
+if __name__ == "__main__":
+    main()

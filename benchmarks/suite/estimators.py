@@ -1,0 +1,155 @@
+"""The asv suite: time and peak memory of every public estimator, selector and function."""
+
+import numpy as np
+
+import csdr
+from csdr.datasets import load_pima, make_paper_model
+
+SIZES = {"small": (250, 25), "large": (100_000, 50)}
+THREADS = [1, 2]
+WITH_W = ["PartialSIR", "PartialSAVE", "SoftEnvelopeSDR"]
+WITHOUT_W = ["SIR", "SAVE", "DirectionalRegression", "CUME", "PHD", "SparseSIR"]
+
+
+class OnPaperModel:
+    def draw(self, size):
+        self.X, self.y, self.W, _ = make_paper_model(2, *SIZES[size], random_state=0)
+
+
+class Fit(OnPaperModel):
+    param_names = ("estimator", "size", "threads")
+    params = (WITHOUT_W + WITH_W, list(SIZES), THREADS)
+
+    def setup(self, name, size, threads):
+        self.draw(size)
+        self.estimator = getattr(csdr, name)(n_jobs=threads)
+        self.extras = {"W": self.W} if name in WITH_W else {}
+
+    def time_fit(self, *_):
+        self.estimator.fit(self.X, self.y, **self.extras)
+
+    def peakmem_fit(self, *_):
+        self.time_fit()
+
+
+class Selection(OnPaperModel):
+    OPTIONS = {  # noqa: RUF012
+        "bootstrap": {"n_components": 2},
+        "naive": {"n_components": 2, "envelope": "joint"},
+        "second order": {
+            "n_components": 2,
+            "kernel": "save",
+            "envelope_kernel": "save",
+            "xi": 0.5,
+            "nu": [2, 4, 8],
+        },
+        "bic": {"n_components": "bic", "nu": 9, "n_bootstrap": 1},
+        "auto": {"nu": 9, "xi": 0.5},
+    }
+    param_names = ("selector", "size", "threads")
+    params = (list(OPTIONS), list(SIZES), THREADS)
+
+    def setup(self, name, size, threads):
+        self.draw(size)
+        self.estimator = csdr.TwoStageSDR(**self.OPTIONS[name], n_jobs=threads, random_state=0)
+
+    def time_fit(self, *_):
+        self.estimator.fit(self.X, self.y, W=self.W)
+
+    def peakmem_fit(self, *_):
+        self.time_fit()
+
+
+class LeaveOneOut:
+    param_names = ("size", "threads")
+    params = (list(SIZES), THREADS)
+
+    def setup(self, size, threads):
+        pima = load_pima()
+        X, y, W, _ = make_paper_model(1, 20_000, 7, random_state=0)
+        self.X, self.y, self.W = (
+            (pima.data, pima.target, pima.W) if size == "small" else (X, y > 0, W)
+        )
+        grid = {"nu": range(2, 8), "xi": np.arange(1, 10) / 10}
+        self.estimator = csdr.TwoStageSDR(2, kernel="save", selection="loo", **grid, n_jobs=threads)
+
+    def time_fit(self, *_):
+        self.estimator.fit(self.X, self.y, W=self.W)
+
+    def peakmem_fit(self, *_):
+        self.time_fit()
+
+
+class AfterFit(OnPaperModel):
+    param_names = ("size", "threads")
+    params = (list(SIZES), THREADS)
+
+    def setup(self, size, threads):
+        self.draw(size)
+        self.sir = csdr.SIR(2, slice_edges=np.linspace(-4, 4, 9), n_jobs=threads).fit(
+            self.X, self.y
+        )
+
+    def time_transform(self, *_):
+        self.sir.transform(self.X)
+
+    def peakmem_transform(self, *_):
+        self.time_transform()
+
+    def time_partial_fit(self, *_):
+        self.sir.partial_fit(self.X, self.y)
+
+    def time_ladle(self, *_):
+        csdr.ladle(self.sir, self.X, self.y, random_state=0)
+
+    def time_bootstrap_intervals(self, *_):
+        csdr.bootstrap_intervals(self.sir, self.X, self.y, random_state=0)
+
+    def peakmem_bootstrap_intervals(self, *_):
+        self.time_bootstrap_intervals()
+
+    def time_permutation_test(self, *_):
+        csdr.permutation_test(
+            self.sir, self.X, self.y, n_permutations=32, max_dimension=1, random_state=0
+        )
+
+
+class Reading(OnPaperModel):
+    param_names = ("estimator",)
+    params = (["SIR", "SAVE", "PHD"],)
+
+    def setup(self, name):
+        self.draw("small")
+        self.estimator = getattr(csdr, name)(2).fit(self.X, self.y)
+
+    def time_dimension_test(self, _):
+        self.estimator.dimension_test()
+
+    def time_coordinate_test(self, _):
+        self.estimator.coordinate_test()
+
+    def time_summary(self, _):
+        repr(self.estimator.summary())
+
+
+class Wide:
+    param_names = ("estimator",)
+    params = (["SIR", "SparseSIR"],)
+
+    def setup(self, name):
+        self.X = np.random.default_rng(0).standard_normal((100, 2000))
+        self.estimator = getattr(csdr, name)(1)
+
+    def time_fit(self, _):
+        self.estimator.fit(self.X, self.X[:, :5].sum(axis=1))
+
+    def peakmem_fit(self, name):
+        self.time_fit(name)
+
+
+class DidWHelp(OnPaperModel):
+    def setup(self):
+        self.draw("small")
+
+    def time_did_w_help(self):
+        csdr.did_w_help(csdr.SoftEnvelopeSDR(), self.X, self.y, W=self.W, random_state=0)
