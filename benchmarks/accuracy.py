@@ -13,7 +13,7 @@ import numpy as np
 from joblib import Parallel, delayed
 from models import HELD_OUT, NEEDS_SAVE, TUNING, mediator
 from report import print_table
-from scipy.stats import gmean, special_ortho_group, spearmanr
+from scipy.stats import gmean, spearmanr, special_ortho_group
 from sklearn.datasets import load_diabetes
 
 from csdr import SAVE, SIR, SoftEnvelopeSDR, TwoStageSDR, trace_correlation

@@ -56,7 +56,7 @@ def extras(estimator: Any, W: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def level_trial(estimator: Any, law: str, n: int, rng: np.random.Generator) -> list[bool]:
-    """Groups are 20% and 80% of the rows. The feature that matters is normal; the others are not."""
+    """Groups are 20% and 80% of the rows. The one feature that matters is normal."""
     X, W, noise = X_LAWS[law](rng, (n, P)), rng.random(n) < 0.2, rng.standard_normal(n)
     X[:, 0] = rng.standard_normal(n)
     null = clone(estimator).fit(X, noise, **extras(estimator, W))

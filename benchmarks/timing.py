@@ -8,7 +8,7 @@ import numpy as np
 
 
 def race(*rivals: Callable[[], Any], seconds: float = 3.0) -> tuple[list[float], list[Any]]:
-    """Return each rival's best time and its answer. They take turns, so that all meet each spell."""
+    """Return each rival's best time and its answer. They take turns, to share the drift."""
     best, answers = [np.inf] * len(rivals), [None] * len(rivals)
     start = time.perf_counter()
     while best[0] == np.inf or time.perf_counter() - start < seconds:

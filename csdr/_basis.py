@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from csdr import _core, _quantiles, _scores
+from csdr._resources import check_memory
 from csdr._targets import Targets, Variable
 from csdr._typing import Floats, Indices, Labels
 
@@ -212,6 +213,8 @@ def _chunks(targets: Targets) -> Iterator[tuple[slice, Targets]]:
 def fit_basis(targets: Targets, few: int = MOST_NUMERIC_LEVELS) -> Basis:
     y_rules = [_fit_rule(y, targets.weights, None, few) for y in targets.y]
     w_rules = [_fit_rule(w, targets.weights, MOST_W_LEVELS, few) for w in targets.w]
+    n_levels = sum(len(rule.levels) for rule in y_rules if isinstance(rule, Levels))
+    check_memory(4 * n_levels * (n_levels + CHUNK_ROWS), "Merge some of y's levels")
     n = targets.size.effective
     y_weights, slope, intercept = _fit_index(targets, y_rules, w_rules)
     unknown = np.empty(0, np.int32)
@@ -229,7 +232,7 @@ def _fit_index(
     targets: Targets, y_rules: list[Rule], w_rules: list[Rule]
 ) -> tuple[Floats, Floats, float]:
     """Regress a score of y on W's terms, by a ridge that eases off for the clear ones."""
-    products, sums = 0.0, 0.0
+    products = sums = np.zeros(1)
     for _, part in _chunks(targets):
         of_w = _w_groups(w_rules, part)
         main = [_main(rule, y.values) for rule, y in zip(y_rules, part.y, strict=True)]
@@ -237,7 +240,7 @@ def _fit_index(
         weighted = rows if part.weights is None else rows * part.weights
         products, sums = products + weighted @ rows.T, sums + weighted.sum(axis=1)
     n, count = targets.size.effective, sum(map(len, main))
-    mean = np.asarray(sums) / targets.size.total
+    mean = sums / targets.size.total
     covariance = products / targets.size.total - mean * mean[:, np.newaxis]
 
     scale = np.sqrt(np.abs(covariance.diagonal()[count:]) + TINY)

@@ -172,12 +172,13 @@ def _summarise_part(part: Data, job: _Sealed, trend: _Sealed) -> Summary | None:
     expected = len(job.value.design.cells)
     if len(part) != expected:
         raise ValueError(
-            f"A chunk of X has {len(part)} rows, but that of y has {expected}. Partition them alike."
+            f"A chunk of X has {len(part)} rows, but that of y has {expected}. "
+            "Partition them alike."
         )
     if expected == 0:
         return None
     with core_threads(1):
-        return summarise(read_table(part), job.value, trend.value, 1, mergeable=True)
+        return summarise(read_table(part), job.value._replace(keep_replicates=True), trend.value, 1)
 
 
 def _stream_part(blank: _Sealed, n_parts: int, part: Data, *targets: Data) -> Chunk | None:

@@ -60,7 +60,7 @@ def by_features(sample: _core.Sample, basis: Basis, evidence: Evidence) -> int:
 
     def rank(rows: Floats, *masks: Any) -> int:
         blocks = [rows[mask] for mask in {m.tobytes(): m for m in masks if m.any()}.values()]
-        roots = [(np.linalg.svd(b, compute_uv=False) ** 2, *b.shape) for b in blocks]
+        roots = [((np.linalg.svdvals(b) ** 2).tolist(), len(b), b.shape[1]) for b in blocks]
         return _count_roots(roots, evidence.n)
 
     size = rank(means, smooth, of_y, smooth_in_both, kinds < len(Kind))

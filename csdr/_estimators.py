@@ -194,7 +194,7 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
     def _plan(self, columns: int) -> Plan:
         scatter = "cell" if self._by_slice(columns) else "total"
         plan = Plan(None, self.n_w_slices, self._slice_count(), partial=True, scatter=scatter)
-        return plan.for_covariances(columns) if self._kernel == "partial_save" else plan
+        return plan.for_covariances() if self._kernel == "partial_save" else plan
 
 
 @documented

@@ -47,7 +47,7 @@ def factor_from_rows(table: Table, design: Design) -> Factor:
     X = (X - offset) * root
     spread = np.linalg.norm(X, axis=0)
     spread[spread < ROUNDING] = 0
-    shares = np.bincount(design.cells, weights)
+    shares = np.bincount(design.cells, weights).astype(np.float64)
     indicators = (design.cells[:, np.newaxis] == np.arange(len(shares))) - shares
     slices = indicators * root / np.sqrt(shares)
     return Factor(
@@ -86,6 +86,7 @@ def select_features(
     factor: Factor, n: float, ordered: bool, wanted: int | None, alpha: float | None
 ) -> tuple[NDArray[np.bool_], int]:
     """Return the selected features, and how many components had any of their own."""
+    n = min(n, _distinct_rows(factor))
     cross = factor.slices.T @ factor.X
     free = _contrasts(factor.shares, ordered)  # the scores not yet taken, weighted by their prior
     support = np.zeros(factor.X.shape[1], bool)
@@ -112,6 +113,18 @@ def select_features(
     order = np.append(np.flatnonzero(support), spare[~support[spare]][: 4 * (wanted or 1) + 16])
     support[_independent(factor.X, order)[: wanted or 1]] = True
     return support, found
+
+
+def _distinct_rows(factor: Factor) -> float:
+    """Repeats can hide that X is wide. Then it fits y's slices exactly, with columns to spare."""
+    values, vectors = np.linalg.eigh(factor.X @ factor.X.T)
+    spanned = values > 1e-10 * values[-1]
+    exact = np.linalg.norm(vectors[:, ~spanned].T @ factor.slices) < 1e-4
+    return (
+        spanned.sum() + 1
+        if exact and spanned.sum() < np.count_nonzero(factor.deviation)
+        else np.inf
+    )
 
 
 def _contrasts(shares: Floats, ordered: bool) -> Floats:
@@ -178,7 +191,7 @@ def _prune(X: Floats, response: Floats, chosen: Indices, least_ratio: float) -> 
     cross = response @ X[:, chosen]
     while len(chosen) > 1:
         slopes = precision @ cross
-        left, harm = max(1 - slopes @ cross, 1e-12), slopes**2 / precision.diagonal()
+        left, harm = max(1 - float(slopes @ cross), 1e-12), slopes**2 / precision.diagonal()
         weakest = harm.argmin()
         if left + harm[weakest] > least_ratio * left:
             break

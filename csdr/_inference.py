@@ -21,7 +21,7 @@ from csdr._significance import check_max_dimension
 from csdr._sources import InMemory, detrend
 from csdr._sparse import SparseSIR
 from csdr._table import Table, is_dask, read_table
-from csdr._tables import Printable, Section, TestTable
+from csdr._tables import Column, Printable, Section, TestTable
 from csdr._typing import Data, Floats, Labels
 
 ORDERS_AT_ONCE = 1 << 23
@@ -37,7 +37,7 @@ class Ladle(Printable):
     bootstrap_part: Floats
 
     def _sections(self) -> list[Section]:
-        columns = [
+        columns: list[Column] = [
             ("dimension", range(len(self.curve))),
             ("eigenvalues", self.eigenvalue_part),
             ("variability", self.bootstrap_part),
@@ -83,7 +83,7 @@ class Intervals(Printable):
             )
             for k in range(len(self.estimate))
         ]
-        bound = [("", ["trace correlation at least"]), ("", [self.least_correlation])]
+        bound: list[Column] = [("", ["trace correlation at least"]), ("", [self.least_correlation])]
         return [*sections, Section(f"Subspace, {level} region", bound)]
 
 
@@ -195,7 +195,7 @@ def ladle(
         As for `fit`, in memory.
     n_bootstrap : int, default=200
     max_dimension : int, default=None
-        The default is p - 1 for up to 10 features and p / log(p) for more, within the kernel's rank.
+        By default p - 1 for up to 10 features and p / log(p) for more, within the kernel's rank.
     random_state : int, Generator, RandomState or None, default=None
 
     Examples
@@ -337,10 +337,7 @@ def _posed(
         y, W if estimator._uses_w else None, sample_weight, table.n_rows
     )
     job = estimator._checked_job(targets, table.n_columns)._replace(probe_size=0, keys=None)
-    design = job.design
-    if estimator._kernel.endswith("sir") and getattr(estimator, "envelope_kernel", "sir") == "sir":
-        # Only SIR's tests need a covariance for each slice.
-        design = design._replace(layout=design.layout._replace(groups=0 * design.layout.groups))
+    design = job.design._replace(layout=estimator._without_tests(job.design.layout))
     job = job._replace(design=design, draws=draws and draw(design, *draws))
     with core_threads(estimator.n_jobs) as threads:
         source = InMemory(table, targets, job, threads)

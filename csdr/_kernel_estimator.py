@@ -15,15 +15,17 @@ from csdr._problem import Problem, Spectrum
 from csdr._report import Report, summarize
 from csdr._resources import core_threads
 from csdr._significance import HasTests
-from csdr._slicing import Plan, TooLittleDataError, check_sliceable, count, make_cells
+from csdr._slicing import Layout, Plan, TooLittleDataError, check_sliceable, count, make_cells
 from csdr._sources import InMemory, Job, Source, Summary
 from csdr._table import is_dask, read_table
 from csdr._targets import Targets, read_targets
-from csdr._typing import Attributes, Data, Floats
+from csdr._typing import Attributes, Data
 
 SLICE_COUNT = [Interval(Integral, 2, None, closed="left"), None]
-# SIR needs each slice's covariance only for its tests, and goes without them on wider X.
+# SIR needs each slice's covariance only for its tests, and goes without them on wider X
+# or with very many slices.
 MOST_COLUMNS_BY_SLICE = 128
+MOST_NUMBERS_BY_SLICE = 1 << 22
 
 
 class KernelEstimator(Reducer):
@@ -70,6 +72,8 @@ class KernelEstimator(Reducer):
 
     def _job(self, targets: Targets, columns: int) -> Job:
         cells, layout, slices = make_cells(targets, self._plan(columns), columns)
+        if len(layout.y) * columns**2 > MOST_NUMBERS_BY_SLICE:
+            layout = self._without_tests(layout)
         design = Design(layout, targets.size, cells, targets.weights, cell_slices=slices)
         return Job(design, probe_size=probe_size(self._kernel, columns))
 
@@ -114,8 +118,17 @@ class KernelEstimator(Reducer):
     def _checked_job(self, targets: Targets, columns: int) -> Job:
         check_sliceable(targets)
         job = self._job(targets, columns)
+        self._check_levels(job.design)
         self._check_size(job)
         return job
+
+    def _check_levels(self, design: Design) -> None:
+        """With a slice for each number, a column of numbers can be an ID too."""
+        rows = design.size.observations
+        if getattr(self, "n_w_slices", 0) is None and count(design.layout.w) >= rows:
+            raise ValueError("With n_w_slices=None, W has a level for every row.")
+        if getattr(self, "n_slices", 0) is None and self._fitted_slices(design) >= rows:
+            raise ValueError("With n_slices=None, y has a level for every row.")
 
     def _check_size(self, job: Job) -> None:
         check_moment_size(job.design.layout.groups, job.design.width)
@@ -141,6 +154,12 @@ class KernelEstimator(Reducer):
         if self._kernel.endswith("sir"):
             return isinstance(self, HasTests) and columns <= MOST_COLUMNS_BY_SLICE
         return self._kernel not in ("cume", "phd")
+
+    def _without_tests(self, layout: Layout) -> Layout:
+        """The layout, less any covariances that only the tests need."""
+        if self._kernel.endswith("sir"):
+            return layout._replace(groups=np.zeros_like(layout.groups))
+        return layout
 
     def _fitted_slices(self, design: Design) -> int:
         """The number of slices whose means the kernel fits freely."""
@@ -216,7 +235,7 @@ class KernelEstimator(Reducer):
             "_evidence": evidence and evidence.to_builtins(isinstance(self, HasTests)),
         }
 
-    def _slice_weights(self, problem: Problem) -> dict[str, Floats]:
+    def _slice_weights(self, problem: Problem) -> Attributes:
         layout = problem.design.layout
         weights = problem.summary.moments.weights[: len(layout.y)]
         partitions = {} if self._kernel.startswith("partial") else {"y": layout.y}

@@ -5,6 +5,7 @@ from typing import ClassVar
 import numpy as np
 from sklearn.utils._param_validation import StrOptions
 
+from csdr import _core
 from csdr._base import Constraints
 from csdr._docstrings import documented
 from csdr._kernel_estimator import KernelEstimator
@@ -83,10 +84,15 @@ class PHD(HasTests, KernelEstimator):
         problem = super()._pose(source, threads)
         if self.response == "y":
             return problem
-        sample, design = problem.sample, problem.design
-        slope = problem.tilt_slope()
+        design = problem.design
+        sample, slope = problem.sample, problem.tilt_slope()
+        if sample.shrinkage:  # residuals are those of least squares, unless that leaves none
+            plain = _core.Sample(problem.summary.moments, design.layout, problem.n, 1, 0)
+            full = problem._replace(sample=plain).tilt_slope()
+            if full @ full < (1 - 1e-6) * design.tilt_variance:
+                sample, slope = plain, full
         trend = sample.mean, slope @ sample.root
         # If y is linear in X, the residuals are rounding error and must not look like signal.
-        variance = max(design.tilt_variance - slope @ slope, 1e-14 * design.tilt_variance)
+        variance = max(design.tilt_variance - float(slope @ slope), 1e-14 * design.tilt_variance)
         design = design._replace(tilt_variance=variance)
         return self._whiten(design, source.summarise(trend), threads, source)._replace(trend=trend)

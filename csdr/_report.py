@@ -7,7 +7,7 @@ import numpy as np
 
 from csdr._base import feature_names
 from csdr._significance import HasTests
-from csdr._tables import Printable, Section
+from csdr._tables import Column, Printable, Section
 
 MOST_ROWS = 12  # of slices, eigenvalues and tests; loadings are listed in full
 TUNING = "nu_", "xi_", "envelope_dim_"
@@ -60,16 +60,16 @@ def _slices(estimator: Any) -> Section:
         "Slices",
         [
             ("of", by_variable),
-            ("count", map(len, weights)),
-            ("smallest", map(np.min, weights)),
-            ("largest", map(np.max, weights)),
+            ("count", [len(each) for each in weights]),
+            ("smallest", [each.min() for each in weights]),
+            ("largest", [each.max() for each in weights]),
         ],
     )
 
 
 def _eigenvalues(estimator: Any) -> Section:
     sizes = np.abs(estimator.eigenvalues_)
-    shown = max(min(np.count_nonzero(sizes > 1e-12 * sizes[0]), MOST_ROWS), estimator.n_components_)
+    shown = max(min(int((sizes > 1e-12 * sizes[0]).sum()), MOST_ROWS), estimator.n_components_)
     return Section(
         "Eigenvalues",
         [
@@ -83,7 +83,7 @@ def _eigenvalues(estimator: Any) -> Section:
 def _loadings(estimator: Any) -> Section:
     used = getattr(estimator, "support_", np.ones(estimator.n_features_in_, bool))
     names = [name for name, shown in zip(feature_names(estimator), used, strict=True) if shown]
-    columns: list[tuple[str, Any]] = [("feature", names)]
+    columns: list[Column] = [("feature", names)]
     for kind, scale in ("raw", 1), ("standardised", estimator.scale_):
         loadings = (estimator.components_ * scale)[:, used]
         columns += [(f"{kind} {k}", row) for k, row in enumerate(loadings, 1)]

@@ -81,7 +81,7 @@ class SlicedEstimator(KernelEstimator):
 
     def _job(self, targets: Targets, columns: int) -> Job:
         job = super()._job(targets, columns)
-        keys = keys_of_fit(targets, self._plan(columns), job.design.cells)
+        keys = keys_of_fit(targets, self._plan(columns), job.design)
         return job if keys is None else job._replace(keys=keys)
 
     def _fit_source(self, source: Source, threads: int) -> Attributes:
@@ -89,7 +89,10 @@ class SlicedEstimator(KernelEstimator):
         fitted = self._solve(problem)
         keys = source.job.keys
         if keys is not None:
-            stream = Stream(keys, problem.design.layout.groups, problem.summary.moments, None)
+            moments, replicates, *_ = problem.summary
+            kept = replicates if source.job.keep_replicates else None
+            assert kept is None or isinstance(kept, Moments)
+            stream = Stream(keys, problem.design.layout.groups, moments, kept)
             fitted["_stream"] = self._store(stream)
         return fitted
 
@@ -129,7 +132,7 @@ class SlicedEstimator(KernelEstimator):
         job = Job(
             design, draws, probe_size=-(-probe_size(self._kernel, table.n_columns) // n_chunks)
         )
-        found = summarise(table, job, None, threads, mergeable=True)
+        found = summarise(table, job._replace(keep_replicates=True), None, threads)
         assert found.replicates is None or isinstance(found.replicates, Moments)
         keys = keys._replace(weights=found.moments.weights)
         stream = Stream(keys, design.layout.groups, found.moments, found.replicates)

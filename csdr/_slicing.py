@@ -25,9 +25,9 @@ class Plan(NamedTuple):
     scatter: str = "total"  # or one for each slice of "y", or for each "cell"
     least_cell_rows: int = 5  # what n_w_slices="auto" leaves in the average joint slice
 
-    def for_covariances(self, columns: int) -> "Plan":
+    def for_covariances(self) -> "Plan":
         """A kernel of the joint slices' covariances needs larger slices than one of their means."""
-        return self._replace(scatter="cell", least_cell_rows=max(self.least_cell_rows, 4 * columns))
+        return self._replace(scatter="cell", least_cell_rows=25)
 
 
 class Layout(NamedTuple):

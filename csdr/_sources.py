@@ -23,11 +23,13 @@ class Job(NamedTuple):
     draws: Draws | None = None
     probe_size: int = 0
     keys: Targets | None = None  # each cell's y and W, if it has but one: a stream can go on
+    keep_replicates: bool = False  # as moments, which merge, rather than as weights for the rows
 
     def take(self, rows: slice) -> "Job":
         design = self.design.take(rows)
         probe_size = -(-self.probe_size * len(design.cells) // len(self.design.cells))
-        return Job(design, self.draws and self.draws.take(rows), probe_size, self.keys)
+        draws = self.draws and self.draws.take(rows)
+        return self._replace(design=design, draws=draws, probe_size=probe_size)
 
 
 class Probe(NamedTuple):
@@ -65,7 +67,7 @@ class InMemory(NamedTuple):
     threads: int
 
     def summarise(self, trend: Trend | None = None) -> Summary:
-        return summarise(self.table, self.job, trend, self.threads, mergeable=False)
+        return summarise(self.table, self.job, trend, self.threads)
 
 
 def detrend(table: Table, design: Design, trend: Trend | None, threads: int) -> Design:
@@ -75,10 +77,7 @@ def detrend(table: Table, design: Design, trend: Trend | None, threads: int) -> 
     return design._replace(tilts=design.tilts - fitted[:, 0])
 
 
-def summarise(
-    table: Table, job: Job, trend: Trend | None, threads: int, *, mergeable: bool
-) -> Summary:
-    """Unless they must be mergeable, resamples of rows are left for the replicate loop to sum."""
+def summarise(table: Table, job: Job, trend: Trend | None, threads: int) -> Summary:
     design, draws = detrend(table, job.design, trend, threads), job.draws
     sampled = 0 < job.probe_size < table.n_rows
     moments, distances = accumulate(
@@ -94,7 +93,7 @@ def summarise(
         whole = Moments(moments.origin, *(array[0].copy() for array in mixed))
         return Summary(whole, Moments(moments.origin, *(array[1:] for array in mixed)), probe)
     resamples = core_rows(table, design).reweighted(draws.weights)
-    if not mergeable:
+    if not job.keep_replicates:
         return Summary(moments, resamples, probe)
     check_memory(3 * len(draws.weights) * design.moment_size(), "Ask for fewer resamples")
     return Summary(moments, Moments(moments.origin, *resamples.moments(threads)), probe)

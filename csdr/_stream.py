@@ -26,11 +26,8 @@ class Stream(NamedTuple):
     replicates: Moments | None
 
     def merge(self, other: "Stream", plan: Plan) -> "Stream":
-        if (self.replicates is None) != (other.replicates is None):
-            raise ValueError(
-                "`fit` keeps no bootstrap resamples, so its result cannot be continued while nu "
-                "or xi is to be chosen. Start from `partial_fit`, or fix both."
-            )
+        if len({len(part.replicates.weights) for part in (self, other) if part.replicates}) > 1:
+            raise ValueError("n_bootstrap has changed since the earlier rows.")
         if not other.keys.size.total or not self.keys.size.total:
             return self if self.keys.size.total else other
         both = _concatenate(self.keys, other.keys)
@@ -91,13 +88,16 @@ def key_design(targets: Targets, plan: Plan, columns: int) -> tuple[Design, Targ
     return Design(layout, targets.size, cells, targets.weights), targets.take(rows)
 
 
-def keys_of_fit(targets: Targets, plan: Plan, cells: Labels) -> Targets | None:
+def keys_of_fit(targets: Targets, plan: Plan, design: Design) -> Targets | None:
     """Each cell's y and W, if a stream could go on from these cells.
 
     Cells of single rows are not worth keeping: they are the training data.
     """
     if _continuous_column(targets, plan):
         return None
+    if not np.array_equal(design.layout.groups, scatter_groups(plan, design.layout.y)):
+        return None
+    cells = design.cells
     rows = _labels.combine(cells, cells)[1]
     if 2 * len(rows) > targets.size.n_rows:
         return None
@@ -106,10 +106,6 @@ def keys_of_fit(targets: Targets, plan: Plan, cells: Labels) -> Targets | None:
         if not _labels.constant_in_cells(variable.values, cells, key.values):
             return None
     return keys
-
-
-def is_streamable(targets: Targets, plan: Plan) -> bool:
-    return _continuous_column(targets, plan) is None
 
 
 def _continuous_column(targets: Targets, plan: Plan) -> tuple[Variable, str, str] | None:
@@ -134,7 +130,7 @@ def _key_cells(targets: Targets, plan: Plan) -> tuple[Labels, Indices, Labels]:
         variable, edges, n_slices = continuous
         raise ValueError(
             f"{variable.name} is continuous, and its slices cannot be guessed from part of the "
-            f"data. Give their edges in `{edges}`, or pass {n_slices}=None if its values are levels."
+            f"data. Give their edges in `{edges}`, or pass {n_slices}=None if it holds levels."
         )
     cells, rows = distinct_rows(targets.y + targets.w)
     y = distinct_rows([variable.take(rows) for variable in targets.y])[0]

@@ -61,7 +61,7 @@ def frame_columns(frame: Data) -> list[tuple[Any, Data]]:
 
 def read_table(X: Data) -> Table:
     if is_frame(X) and 0 not in X.shape:
-        return Table(_frame_blocks(X), *X.shape, list(X.columns))
+        return Table(_frame_blocks(X), X.shape[0], X.shape[1], list(X.columns))
     if type(X) is not np.ndarray or X.ndim != 2 or X.size == 0:
         if np.ma.is_masked(X):
             X = np.ma.filled(X.astype(np.float64), np.nan)

@@ -1,18 +1,20 @@
 """Results that print as aligned text, and as HTML in a notebook."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from html import escape
 from typing import Any, NamedTuple
 
 from csdr._typing import Floats
 
+Column = tuple[str, Collection[Any]]
+
 
 class Section(NamedTuple):
     """A titled table whose first column names the rows."""
 
     title: str
-    columns: Sequence[tuple[str, Iterable[Any]]]
+    columns: Sequence[Column]
 
     def cells(self) -> list[tuple[str, ...]]:
         columns = [[head, *map(_format, values)] for head, values in self.columns]

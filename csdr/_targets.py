@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence, Set
-from datetime import UTC, date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 from numbers import Real
 from typing import Any, NamedTuple
@@ -154,7 +154,7 @@ def _split_columns(data: Data, name: str) -> list[tuple[str, Data]]:
 
 def _as_array(data: Data) -> NDArray[Any]:
     if np.ma.is_masked(data):
-        return np.where(data.mask, None, data.data)  # type: ignore[call-overload]
+        return np.where(data.mask, np.array(None), data.data)
     array = np.asarray(data)
     if array.dtype.kind in "US" and isinstance(data, Sequence):
         return np.array(data, dtype=object)  # NumPy would turn NaN and numbers into text
@@ -192,7 +192,7 @@ def _read_categorical(series: Data, name: str) -> Variable | None:
     """Read a series whose own library knows its levels, or can find them faster than we can."""
     kind = str(series.dtype if hasattr(series, "dtype") else None).lower()
     if kind == "category":
-        values = getattr(series, "array", series)
+        values: Data = getattr(series, "array", series)
         return from_levels(name, values.codes, values.categories.tolist(), bool(values.ordered))
     if kind.startswith("enum"):
         codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
@@ -230,10 +230,11 @@ def _as_number(level: Any) -> float | None:
         return math.nan
     if isinstance(level, Real | Decimal) and not isinstance(level, bool):
         return float(level)
+    if isinstance(level, datetime) and level.tzinfo:
+        level = level.astimezone(UTC).replace(tzinfo=None)
     if isinstance(level, date | timedelta):
         kind = "M8[us]" if isinstance(level, date) else "m8[us]"
-        naive = level.astimezone(UTC).replace(tzinfo=None) if getattr(level, "tzinfo", 0) else level
-        return float(np.array(naive, kind).astype(np.int64))
+        return float(np.array(level, kind).astype(np.int64))
     return None
 
 

@@ -21,7 +21,7 @@ from csdr._moments import Design
 from csdr._problem import Problem, Spectrum
 from csdr._resources import check_memory
 from csdr._sliced import EDGES, SlicedEstimator, SlicedWithW
-from csdr._slicing import Plan
+from csdr._slicing import Layout, Plan
 from csdr._sources import InMemory, Job
 from csdr._targets import Targets
 from csdr._typing import Attributes, Data, Floats, Indices
@@ -160,7 +160,7 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
     def _plan(self, columns: int) -> Plan:
         scatter = "y" if self._by_slice(columns) or self.selection == "loo" else "total"
         plan = Plan(self._slice_count(), self.n_w_slices, self.n_nested_slices, scatter=scatter)
-        return plan.for_covariances(columns) if self.envelope_kernel == "save" else plan
+        return plan.for_covariances() if self.envelope_kernel == "save" else plan
 
     def _job(self, targets: Targets, columns: int) -> Job:
         self._given_nu(columns), self._xi_grid()  # refuse a bad grid before the pass over X
@@ -169,16 +169,17 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         job = super()._job(targets, columns)
         if not (targets.w and self._resamples()):
             return job
-        return job._replace(
-            draws=draw(job.design, self.n_bootstrap, make_generator(self.random_state))
-        )
+        draws = draw(job.design, self.n_bootstrap, make_generator(self.random_state))
+        # The resamples' moments are large, so they are kept only if a stream seems to be planned.
+        keep = job.keys is not None and super()._slices_are_given(has_w=True)
+        return job._replace(draws=draws, keep_replicates=keep)
 
     def _stream_draws(self, design: Design, salt: int) -> Draws | None:
         if self.selection == "loo":
             raise ValueError(NEEDS_ROWS)
         if not self._resamples():
             return None
-        rng = np.random.default_rng([make_generator(self.random_state).integers(2**63), salt])
+        rng = np.random.default_rng([int(make_generator(self.random_state).integers(2**63)), salt])
         return draw(design, self.n_bootstrap, rng, streaming=True)
 
     def _slices_are_given(self, has_w: bool) -> bool:
@@ -218,6 +219,9 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
 
     def _method(self, problem: Problem, *, resampled: bool = False) -> _core.Method:
         return self._stages(int(self.n_components), self.nu, self.xi)
+
+    def _without_tests(self, layout: Layout) -> Layout:
+        return layout
 
     def _without_w(self) -> KernelEstimator:
         direct = {"sir": SIR, "save": SAVE, "dr": DirectionalRegression, "cume": CUME}[self.kernel]
@@ -280,7 +284,7 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
 
     def _paper_nu(self, problem: Problem, least: int) -> Indices:
         values = problem.sample.spectra(self._stages(1, envelope="joint"), NO_NU, np.zeros(1), 1)[0]
-        rank = np.count_nonzero(values > RANK_TOLERANCE * values[0])
+        rank = int((values > RANK_TOLERANCE * values[0]).sum())
         return np.append(np.arange(least, min(rank + 1, len(values))), len(values))
 
     def _search(self, problem: Problem, dimension: int, nu: Indices, xi: Floats) -> Floats:
@@ -288,6 +292,11 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         per_candidate = dimension * sample.dimensions + self.n_bootstrap / 4
         check_memory(len(nu) * len(xi) * per_candidate, "Search fewer values of nu and xi")
         if problem.design.cell_slices and self._resamples():
+            if problem.summary.replicates is None:
+                raise ValueError(
+                    "The earlier fit kept no resamples, so nu and xi cannot be chosen again. Fix "
+                    "both, or start from `partial_fit`."
+                )
             resamples = problem.summary.resamples()
             with self._progress(self.n_bootstrap, "resample") as update:
                 total = sample.variability(method, nu, xi, resamples, threads, update)

@@ -67,7 +67,7 @@ def scores(
 
     ax.set_ylabel(f"Score {shown[1] + 1}")
     if not classes:
-        points = ax.scatter(*values[:, shown].T, c=response.values, **style)
+        points = ax.scatter(values[:, shown[0]], values[:, shown[1]], c=response.values, **style)
         _as_typed([_colorbar(points, ax, name)])
         return ax
     marks = [ax.scatter(*values[response.values == code][:, shown].T, **style) for code in classes]
@@ -109,7 +109,7 @@ def surface(estimator: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the surface that a fitted `TwoStageSDR` searched, with its choice marked."""
     estimator._check_fitted()
     by_accuracy = hasattr(estimator, "loo_accuracy_")
-    values = getattr(estimator, "loo_accuracy_" if by_accuracy else "variability_", np.nan)
+    values: Any = getattr(estimator, "loo_accuracy_" if by_accuracy else "variability_", np.nan)
     if np.isnan(values).all():
         raise ValueError("Only a TwoStageSDR that chose nu or xi has a surface.")
     rows, columns = np.argsort(estimator.nu_grid_), np.argsort(estimator.xi_grid_)

@@ -49,7 +49,8 @@ def run(replicates: int) -> np.ndarray:
 
 def format_table(results: np.ndarray) -> str:
     lines = [
-        "| Model | n, p | b | a | Direct | Naive | Hybrid | Largest s.e. | BIC finds d: two-stage | direct |",
+        "| Model | n, p | b | a | Direct | Naive | Hybrid | Largest s.e. "
+        "| BIC finds d: two-stage | direct |",
         "|---" * 10 + "|",
     ]
     for (model, (n, p), b, a), cell in zip(CELLS, results, strict=True):

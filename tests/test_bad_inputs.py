@@ -107,7 +107,7 @@ def test_bad_transform(estimator):
     ]:
         with pytest.raises(ValueError, match=message):
             fitted.transform(bad)
-    with pytest.raises(ValueError, match="X has 4 features, but .* is expecting 5"):
+    with pytest.raises(ValueError, match=r"X has 4 features, but .* is expecting 5"):
         fit(estimator, X, y, W).transform(X[:, 1:])
 
 
@@ -145,6 +145,13 @@ def test_bad_parameters(params, message):
         csdr.TwoStageSDR(2, **params).fit(X, y, W=W)
 
 
+def test_numbers_taken_as_levels_may_not_be_an_id():
+    with pytest.raises(ValueError, match="y has a level for every row"):
+        csdr.SIR(n_slices=None).fit(X, y)
+    with pytest.raises(ValueError, match="W has a level for every row"):
+        csdr.TwoStageSDR(n_w_slices=None).fit(X, y, W=W)
+
+
 def test_a_valid_setting_does_not_excuse_an_equal_invalid_one():
     csdr.SIR(1).fit(X, y)
     with pytest.raises(ValueError, match="n_components"):
@@ -158,19 +165,19 @@ import csdr
 
 rng = np.random.default_rng(0)
 wide, tall = rng.standard_normal((40, 100_000)), rng.standard_normal((3000, 900))
-small, levels = tall[:300, :5], np.arange(3000) // 2
+small, y, levels = tall[:300, :5], tall[:300, 0], np.arange(3000) // 2
 jobs = [
     lambda: csdr.SIR().fit(wide, wide[:, 0]),
     lambda: csdr.PHD().fit(wide, wide[:, 0]),
     lambda: csdr.SoftEnvelopeSDR().fit(wide, wide[:, 0], W=wide[:, 1]),
     lambda: csdr.SIR().partial_fit(wide, wide[:, 0] > 0),
     lambda: csdr.SAVE(n_slices=None).fit(tall, levels),
-    lambda: csdr.TwoStageSDR(n_bootstrap=10**9).fit(small, small[:, 0], W=small[:, 1]),
-    lambda: csdr.TwoStageSDR(xi=np.zeros(10**6), nu=[4] * 10**4).fit(small, small[:, 0], W=small[:, 1]),
-    lambda: csdr.bootstrap_intervals(csdr.SIR(), small, small[:, 0], n_bootstrap=10**9),
-    lambda: csdr.permutation_test(csdr.SIR(), small, small[:, 0], sample_weight=10**9),
+    lambda: csdr.TwoStageSDR(n_bootstrap=10**9).fit(small, y, W=y),
+    lambda: csdr.TwoStageSDR(xi=np.zeros(10**6), nu=[4] * 10**4).fit(small, y, W=y),
+    lambda: csdr.bootstrap_intervals(csdr.SIR(), small, y, n_bootstrap=10**9),
+    lambda: csdr.permutation_test(csdr.SIR(), small, y, sample_weight=10**9),
 ]
-csdr.SparseSIR().fit(small, small[:, 0])
+csdr.SparseSIR().fit(small, y)
 with open("/proc/self/statm") as status:
     cap = int(status.read().split()[0]) * resource.getpagesize() + 2**30
 resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
@@ -182,6 +189,7 @@ for job in jobs:
 """
 
 
+@pytest.mark.processes
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is set as Linux does it")
 def test_oversized_jobs_are_refused_under_a_memory_cap():
     result = subprocess.run([sys.executable, "-c", OVERSIZED], capture_output=True, text=True)

@@ -62,7 +62,7 @@ def test_joint_slices_match_the_baseline(n, n_w_slices):
 
 
 def test_many_w_columns_keep_those_that_bear_on_y():
-    X, y, _ = make_data()
+    _, y, _ = make_data()
     W = np.random.default_rng(1).standard_normal((300, 20))
     targets = read_targets(y + 3 * W[:, 17], W, None, 300)
     _, layout, slices = make_cells(targets, Plan(10, "auto", 3), 5)

@@ -1,0 +1,113 @@
+"""Hostile shapes and values at the compiled boundary: an answer or an exception, never a crash.
+
+These matter most under the sanitizers.
+"""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from support import ESTIMATORS, fit, make_data
+
+import csdr
+from csdr import _core, _labels, _quantiles, _scores
+
+WILD = st.sampled_from([0.0, -0.0, 1.0, 2.0, -3.0, 0.1, 1e-300, 1e-30, 1e30, 1e140])
+ANY = WILD | st.sampled_from([np.nan, np.inf, -np.inf, 1e308])
+SIZES = st.integers(0, 40)
+RESAMPLING = {
+    "bootstrap": csdr.TwoStageSDR(n_bootstrap=3, xi=[0, 0.5, 1], random_state=0),
+    "loo": csdr.TwoStageSDR(kernel="save", selection="loo", xi=[0.5]),
+}
+
+
+def labels(size, least=-1, most=4):
+    return arrays(np.int32, size, elements=st.integers(least, most))
+
+
+@settings(max_examples=400)
+@given(
+    st.data(),
+    st.integers(1, 30),
+    st.integers(1, 6),
+    st.sampled_from([WILD, ANY, st.floats(-3, 3, width=16)]),
+)
+def test_any_data_gives_a_finite_fit_or_a_value_error(data, n, p, values):
+    estimator = data.draw(st.sampled_from([*ESTIMATORS.values(), *RESAMPLING.values()]))
+    X, y, W = (
+        data.draw(arrays(float, shape, elements=values, fill=st.nothing()))
+        for shape in ((n, p), n, n)
+    )
+    weights = data.draw(st.none() | arrays(float, n, elements=st.sampled_from([0, 0.5, 1, 3])))
+    n_components = data.draw(st.sampled_from(["auto", "bic", 1, 2]))
+    try:
+        found = fit(estimator, X, y, W, weights, n_components=n_components)
+    except ValueError as error:
+        assert type(error) is not np.linalg.LinAlgError  # noqa: PT017
+        return
+    assert np.isfinite(found.components_).all()
+    assert np.isfinite(found.eigenvalues_).all()
+    assert "Loadings" in found.summary()
+
+
+@settings(max_examples=300)
+@given(st.data(), st.integers(0, 9), st.integers(1, 4), st.integers(1, 5))
+def test_the_core_checks_its_arguments(data, n, p, n_cells):
+    sloppy = data.draw(st.booleans())
+    most = 4 if sloppy else n_cells - 1
+    X = data.draw(arrays(float, (n, p), elements=ANY if sloppy else st.floats(-2, 2, width=16)))
+    cells, groups = data.draw(labels(n, -sloppy, most)), data.draw(labels(n_cells, -sloppy, most))
+    own = np.arange(n_cells, dtype=np.int32)
+    partitions = [data.draw(st.just(own) | labels(n_cells, -sloppy, most)) for _ in range(3)]
+    kernel = data.draw(st.sampled_from(["sir", "save", "dr", "cume", "phd", "partial_sir"]))
+    d, nu = data.draw(st.integers(0, 3)), data.draw(st.integers(0, 5))
+    with suppress(ValueError, RuntimeError):
+        rows = _core.Rows([X], [], cells, groups, None, None, 1)
+        sample = _core.Sample(rows.moments(2, True)[2:], (p, *partitions, groups), n, 1, -1)
+        method = _core.Method.two_stage(kernel, True, data.draw(st.booleans()), d, nu, 0.5)
+        resamples = rows.reweighted(
+            data.draw(arrays(float, (3, n), elements=st.sampled_from([0, 1])))
+        )
+        assert sample.fit(method)[0].shape == (sample.dimensions,)
+        assert sample.variability(method, [nu], [0.0, 1.0], resamples, 2, None).shape == (1, 2)
+        assert len(sample.replicate(method, resamples, d, 2)[0]) == 3
+
+
+@settings(max_examples=200)
+@given(st.data(), SIZES, st.integers(-1, 50))
+def test_the_cython_modules_check_their_arguments(data, n, count):
+    values = data.draw(arrays(float, n, elements=ANY, fill=st.nothing()))
+    other = data.draw(arrays(float, st.just(n) | SIZES, elements=ANY))
+    groups = data.draw(labels(st.just(n) | SIZES))
+    for call in (
+        lambda: _quantiles.slice_edges(values, other, count),
+        lambda: _quantiles.quantiles(values, other, abs(count)),
+        lambda: _quantiles.label(values, other),
+        lambda: _quantiles.label_within(values, other, groups, 5, count),
+        lambda: _labels.combine(groups, groups[::-1].copy())[0],
+        lambda: _labels.sample_far_rows(values.copy(), other, count)[0],
+    ):
+        with suppress(ValueError):
+            assert call().ndim == 1
+    with suppress(ValueError):
+        _scores.rank_scores(values, other, other, other, np.empty(n), np.empty((3, n)))
+
+
+def test_mismatched_arguments_are_named():
+    X, _, _ = make_data(6, 2)
+    cells, groups = np.array([0, 1] * 3, np.int32), np.zeros(2, np.int32)
+    rows = _core.Rows([X], [], cells, groups, None, None, 1)
+    for call, message in [
+        (lambda: _core.Rows([X], [], cells + 1, groups, None, None, 1), "out of range"),
+        (lambda: _core.Rows([X, X[1:]], [], cells, groups, None, None, 1), "same rows"),
+        (lambda: _core.Rows([X.astype("f2")], [], cells, groups, None, None, 1), "dtype"),
+        (lambda: rows.reweighted(np.ones((2, 5))), "one entry for each row"),
+        (lambda: rows.permuted(np.full((2, 6), 6, np.int32)), "out of range"),
+        (lambda: _core.project([X], np.zeros(3), np.zeros((1, 2)), 1), "X's columns"),
+        (lambda: _core.use_simd_path("mmx"), "cannot run here"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()

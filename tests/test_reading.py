@@ -1,0 +1,98 @@
+"""Summaries and plots, with names that could be taken for markup."""
+
+import io
+from html import escape
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from support import ESTIMATORS, each, fit, make_data
+
+import csdr
+from csdr import plot
+
+NAMES = [r"cost $\frac$ in $", "<script>alert(1)</script>", "âge", "_hidden", "a & b"]
+X, y, W = make_data()
+FRAME = pd.DataFrame(X * [1, 10, 1, 1, 1], columns=NAMES)
+
+
+@pytest.fixture
+def ax():
+    figure, ax = plt.subplots()
+    yield ax
+    plt.close(figure)
+
+
+def drawn_text(ax):
+    """An SVG holds plain text as it was typed, and formulas glyph by glyph."""
+    svg = io.StringIO()
+    with plt.rc_context({"svg.fonttype": "none"}):
+        ax.figure.savefig(svg, format="svg")
+    return svg.getvalue()
+
+
+@each(ESTIMATORS)
+def test_summary(estimator):
+    found = fit(estimator, FRAME, y, W)
+    text = str(found.summary())
+    loading = found.components_[0, 0]
+    row = next(line for line in reversed(text.splitlines()) if line.startswith(NAMES[0]))
+    assert_allclose(np.float64(row.split()[-2:]), [loading, loading * X[:, 0].std()], rtol=1e-3)
+    assert f"{found.eigenvalues_[0]:.4g}" in text
+    assert "Slices" in text
+    assert ("Dimension tests" in text) == hasattr(found, "dimension_test")
+    assert ("envelope_dim" in text) == isinstance(found, csdr.TwoStageSDR)
+
+
+def test_names_stay_text_in_html():
+    sir = csdr.SIR().fit(FRAME, y)
+    for result in sir.summary(), sir.coordinate_test(), csdr.bootstrap_intervals(sir, FRAME, y):
+        assert all(name in repr(result) for name in NAMES)
+        assert "<script>" not in result._repr_html_()
+        assert escape(NAMES[1]) in result._repr_html_()
+
+
+@pytest.mark.parametrize("with_intervals", [False, True])
+def test_loadings(ax, with_intervals):
+    sir = csdr.SIR().fit(FRAME, y)
+    result = csdr.bootstrap_intervals(sir, FRAME, y) if with_intervals else sir
+    assert plot.loadings(result, ax=ax) is ax
+    assert_allclose(ax.lines[-1].get_xdata(), sir.components_[0] * FRAME.std(ddof=0))
+    assert len(ax.collections) == with_intervals
+    assert all(escape(name) in drawn_text(ax) for name in NAMES)
+
+
+@pytest.mark.parametrize("components", [0, (0, 1)])
+def test_scores_by_class(ax, components):
+    labels = pd.Series(np.array(NAMES)[np.digitize(y, [-1, -0.3, 0.3, 1])], name="$x^$")
+    plot.scores(csdr.SIR(2).fit(X, labels), X, labels, components=components, ax=ax)
+    assert sum(len(points.get_offsets()) for points in ax.collections) == 300
+    assert all(escape(name) in drawn_text(ax) for name in [*NAMES, labels.name])
+
+
+def test_scores_of_a_number(ax):
+    sir, named = csdr.SIR(2).fit(X, y), pd.Series(y, name="$a_$")
+    plot.scores(sir, X, named, components=1, ax=ax)
+    assert_allclose(ax.collections[0].get_offsets(), np.column_stack([sir.transform(X)[:, 1], y]))
+    assert drawn_text(plot.scores(sir, X, named, components=(0, 1), ax=ax)).count("$a_$") == 1
+    with pytest.raises(ValueError, match="counted from 0 to 1"):
+        plot.scores(sir, X, y, components=2, ax=ax)
+
+
+def test_scree_and_ladle(ax):
+    sir, ladle = csdr.SIR(2).fit(X, y), csdr.ladle(csdr.SIR(), X, y, random_state=0)
+    assert_allclose(plot.scree(sir, ax=ax).lines[0].get_ydata(), sir.eigenvalues_)
+    assert_allclose(plot.ladle(ladle, ax=ax).lines[-1].get_xydata(), [[1, ladle.curve.min()]])
+
+
+@pytest.mark.parametrize("envelope", ["hybrid", "joint"])
+def test_surface_marks_the_choice(ax, envelope):
+    sdr = csdr.TwoStageSDR(1, nu=[4, 2, 3], envelope=envelope, n_bootstrap=20, random_state=0).fit(
+        X, y, W=W
+    )
+    column, row = plot.surface(sdr, ax=ax).lines[0].get_xydata()[0].astype(int)
+    assert ax.images[0].get_array()[row, column] == sdr.variability_.min()
+    with pytest.raises(ValueError, match="has a surface"):
+        plot.surface(csdr.SIR().fit(X, y), ax=ax)

@@ -1,0 +1,112 @@
+"""The permutation test, the ladle and the intervals, against plain loops on the same draws."""
+
+import baseline
+import numpy as np
+import plain
+import pytest
+from calibration import coverage_trial
+from numpy.testing import assert_allclose
+from support import ESTIMATORS, each, extras, fit, make_data
+
+import csdr
+from csdr._inference import _posed, _replicate
+
+X, y, W = make_data(200, 12)
+KERNELS = pytest.mark.parametrize(
+    ("cls", "kernel"), [(csdr.SIR, baseline.sir_kernel), (csdr.SAVE, baseline.save_kernel)]
+)
+
+
+@pytest.mark.usefixtures("simd_path")
+@KERNELS
+class TestAgainstPlainLoops:
+    def test_permutation_test(self, cls, kernel):
+        found = csdr.permutation_test(cls(), X, y, n_permutations=50, random_state=1)
+        assert_allclose(found.p_value, plain.permutation_test(X, y, kernel, 4, 50, 1))
+
+    def test_ladle(self, cls, kernel):
+        found = csdr.ladle(cls(), X, y, n_bootstrap=21, random_state=1)
+        assert_allclose(found.curve, plain.ladle(X, y, kernel, 4, 21, 1), atol=1e-9)
+
+    def test_intervals(self, cls, kernel):
+        found = csdr.bootstrap_intervals(cls(2), X, y, n_bootstrap=21, level=0.8, random_state=1)
+        expected = plain.aligned_replicates(X, y, kernel, 2, 21, 1)
+        expected *= np.sign((expected.mean(axis=0) * found.estimate).sum(axis=1, keepdims=True))
+        assert_allclose(found.replicates, expected, atol=1e-9)
+        assert_allclose(
+            [found.lower, found.upper], np.quantile(expected, [0.1, 0.9], axis=0), atol=1e-9
+        )
+
+
+@pytest.mark.usefixtures("simd_path")
+@each(ESTIMATORS, but=csdr.SparseSIR)
+def test_lanes_agree_with_lapack(estimator):
+    """A resample that weighs every row once must give the estimate itself."""
+    frozen = fit(estimator, X, y, W, n_components=2)._frozen()
+    with _posed(frozen, X, y, W, None, (2, np.random.default_rng(0))) as (_, source, _):
+        source.job.draws.weights[:] = 1
+        problem = frozen._pose(source, 1)
+        method = frozen._method(problem)
+        found, expected = _replicate(problem, method, 2)[0], problem.sample.fit(method)[1][:2]
+    assert_allclose(
+        found * np.sign((found * expected).sum(axis=1, keepdims=True)), expected, atol=1e-8
+    )
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize("n", [600, 10_500], ids=["rows", "blocks"])
+def test_every_estimator_has_intervals(estimator, n):
+    X, y, W = make_data(n)
+    y = np.exp(y)
+    fitted = fit(estimator, X, y, W)
+    found = csdr.bootstrap_intervals(
+        fitted, X, y, **extras(estimator, W), n_bootstrap=40, random_state=0
+    )
+    assert_allclose(found.estimate, fitted.components_, atol=1e-9)
+    assert 0.5 < abs(found.lower[0, 0] + found.upper[0, 0]) / 2 < 1.3
+    assert 0 < found.standard_error.max() < 8 / n**0.5
+    assert 0.5 < found.least_correlation <= 1
+
+
+@each(ESTIMATORS, but=csdr.SparseSIR)
+def test_every_kernel_has_a_permutation_test_and_a_ladle(estimator):
+    p_values = []
+    for seed in range(7):
+        X, y, _ = make_data(1000, seed=seed)
+        y = (X[:, 0] + 1) ** 2 + y - X[:, 0]
+        options = {"random_state": seed, **extras(estimator, X[:, 4] > 0)}
+        table = csdr.permutation_test(
+            estimator, X, y, n_permutations=99, max_dimension=1, **options
+        )
+        p_values.append(table.p_value)
+    false_null, true_null = np.median(p_values, axis=0)
+    assert false_null == 1 / 100
+    assert true_null > 0.05
+    assert csdr.ladle(estimator, X, y, **options).dimension == 1
+
+
+def test_coverage():
+    rng = np.random.default_rng(0)
+    rates = np.mean([coverage_trial(csdr.SIR(1), 300, 6, rng) for _ in range(400)], axis=0)
+    assert ((rates >= 0.92) & (rates <= 0.97)).all()
+
+
+def test_weights_stand_for_repeats():
+    weights = np.full(200, 4)
+    weighted = csdr.bootstrap_intervals(csdr.SIR(1), X, y, sample_weight=weights, random_state=0)
+    repeated = csdr.bootstrap_intervals(
+        csdr.SIR(1), X.repeat(4, axis=0), y.repeat(4), random_state=0
+    )
+    assert_allclose(weighted.standard_error, repeated.standard_error, rtol=0.2)
+    first = csdr.permutation_test(csdr.SIR(), X, y, sample_weight=weights, random_state=0)
+    second = csdr.permutation_test(csdr.SIR(), X.repeat(4, axis=0), y.repeat(4), random_state=0)
+    assert_allclose(first.p_value, second.p_value)
+
+
+def test_misuse():
+    with pytest.raises(ValueError, match="pass W=W here too"):
+        csdr.bootstrap_intervals(csdr.SoftEnvelopeSDR().fit(X, y, W=W), X, y)
+    with pytest.raises(ValueError, match="level must lie between"):
+        csdr.bootstrap_intervals(csdr.SIR(), X, y, level=95)
+    with pytest.raises(TypeError, match="SparseSIR has no kernel"):
+        csdr.ladle(csdr.SparseSIR(), X, y)

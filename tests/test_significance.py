@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+from calibration import WITH_TESTS, level_trial
+from numpy.testing import assert_allclose
+from support import each, fit, make_data
+
+import csdr
+
+X, y, W = make_data()
+CURVED = y + X[:, 0] ** 2
+
+
+@pytest.mark.parametrize("name", WITH_TESTS)
+def test_level_on_skewed_x_with_unequal_groups(name):
+    rng = np.random.default_rng(0)
+    rates = np.mean(
+        [level_trial(WITH_TESTS[name], "exponential", 500, rng) for _ in range(1000)], axis=0
+    )
+    # The mean of four rates has a standard error of about 0.004.
+    assert 0.03 <= rates[:4].mean() <= 0.07
+    assert rates[4] > 0.1 or "SIR" in name  # the textbook chi-square does not hold here
+
+
+@each(WITH_TESTS)
+class TestEveryTest:
+    def test_power(self, estimator):
+        found = fit(estimator, X, CURVED, W > 0)
+        assert found.dimension_test().p_value[0] < 1e-3
+        p_values = found.coordinate_test().p_value
+        assert p_values[0] < 0.01 < p_values[2:].min()
+
+    def test_invariance(self, estimator):
+        weights = np.random.default_rng(0).integers(3, size=300)
+        weighted = fit(estimator, X, CURVED, W, weights)
+        repeated = fit(
+            estimator, *(a.repeat(weights, axis=0) for a in (X * [1, 9, 0.1, -1, 3] + 7, CURVED, W))
+        )
+        for test in "dimension_test", "coordinate_test":
+            assert_allclose(
+                getattr(weighted, test)().p_value, getattr(repeated, test)().p_value, atol=1e-9
+            )
+
+    def test_dependent_features(self, estimator):
+        one_hot = np.eye(3)[np.arange(300) % 3]
+        clean = fit(estimator, np.column_stack([X, one_hot[:, :2]]), CURVED, W)
+        padded = fit(estimator, np.column_stack([X, one_hot, np.ones(300)]), CURVED, W)
+        assert_allclose(padded.dimension_test().p_value, clean.dimension_test().p_value, atol=1e-9)
+        single = padded.coordinate_test()
+        assert_allclose(single.p_value[:5], clean.coordinate_test().p_value[:5], atol=1e-9)
+        assert np.isnan(single.statistic[5:]).all()
+        assert_allclose(
+            padded.coordinate_test([5, 6, 7]).statistic, clean.coordinate_test([5, 6]).statistic
+        )
+
+    def test_shrinkage_leaves_the_tests_alone(self, estimator):
+        shrunk, plain = (fit(estimator, X, y, W, shrinkage=k).dimension_test() for k in (0.5, 0))
+        assert_allclose(shrunk.p_value, plain.p_value, atol=1e-9)
+
+    def test_too_few_rows(self, estimator):
+        wide, response, extra = make_data(30, 50)
+        with pytest.raises(ValueError, match="more rows than features"):
+            fit(estimator, wide, response, extra).dimension_test()
+
+
+def test_a_group_statistic_is_the_drop_in_the_trace():
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    whole, rest = csdr.SIR().fit(frame, y), csdr.SIR().fit(frame[["a", "c", "e"]], y)
+    table = whole.coordinate_test({"pair": ["b", 3], "first": "a"})
+    assert table.hypothesis == ["pair", "first"]
+    assert_allclose(table.statistic[0], 300 * (whole.eigenvalues_.sum() - rest.eigenvalues_.sum()))
+    with pytest.raises(ValueError, match=r"groups must name features.*'z'"):
+        whole.coordinate_test(["a", "z"])
+
+
+def test_wide_sir_tests_without_the_slices_covariances():
+    wide, response, _ = make_data(3000, 130)
+    table = csdr.SIR().fit(wide, response).coordinate_test()
+    assert table.p_value[0] < 1e-10
+    assert 0.4 < table.p_value[1:].mean() < 0.6

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import config_context
+from sklearn.base import clone
+from sklearn.linear_model import LinearRegression
+from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils import estimator_checks
+from support import CLASSES, ESTIMATORS, WITH_W, each, make_data
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*was given no W")
+
+
+@estimator_checks.parametrize_with_checks([cls() for cls in CLASSES])
+def test_check_estimator(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore:X (has|does not have valid) feature names")
+@pytest.mark.parametrize("cls", CLASSES)
+@pytest.mark.parametrize(
+    "check",
+    [
+        "check_param_validation",
+        "check_dataframe_column_names_consistency",
+        "check_transformer_get_feature_names_out",
+        "check_transformer_get_feature_names_out_pandas",
+        "check_get_feature_names_out_error",
+        "check_set_output_transform",
+        "check_set_output_transform_pandas",
+        "check_global_output_transform_pandas",
+        "check_set_output_transform_polars",
+    ],
+)
+def test_further_checks(cls, check):
+    getattr(estimator_checks, check)(cls.__name__, cls())
+
+
+@pytest.mark.processes
+@pytest.mark.filterwarnings("error:.*was given no W")
+@each(ESTIMATORS, only=WITH_W)
+@pytest.mark.parametrize("routing", [False, True])
+def test_w_reaches_the_estimator_rightly_sliced(estimator, routing):
+    X, y, W = make_data()
+    folds = KFold(3, shuffle=True, random_state=0)
+    pipeline = Pipeline(
+        [("scale", StandardScaler()), ("sdr", estimator), ("line", LinearRegression())]
+    )
+    expected = []
+    for train, test in folds.split(X):
+        scores = clone(estimator).fit(X[train], y[train], W=W[train]).transform(X)
+        expected.append(
+            LinearRegression().fit(scores[train], y[train]).score(scores[test], y[test])
+        )
+
+    params = {"W" if routing else "sdr__W": W}
+    with config_context(enable_metadata_routing=routing):
+        found = cross_val_score(pipeline, X, y, cv=folds, params=params, n_jobs=2)
+        search = GridSearchCV(pipeline, {"sdr__n_components": [1, 2]}, cv=folds, n_jobs=2)
+        search.fit(X, y, **params)
+    assert_allclose(found, expected, rtol=1e-9)
+    assert_allclose(search.cv_results_["mean_test_score"][0], np.mean(expected), rtol=1e-9)

@@ -1,0 +1,78 @@
+"""Pickles. Those in stored/ come from releases, and every later version must load them.
+
+Never write them again. For a new format, raise PICKLE_FORMAT, migrate the older ones in
+__setstate__, and run this file as a script to add a folder.
+"""
+
+import io
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import CLASSES, ESTIMATORS, assert_same_fit, each, extras, fit, make_data
+
+import csdr
+from csdr._base import PICKLE_FORMAT
+
+STORED = Path(__file__).parent / "stored"
+PIMA = csdr.datasets.load_pima()
+X, y, W = PIMA.data, PIMA.target, np.digitize(PIMA.W, [0.3, 0.6])
+FIRST, REST = slice(250), slice(250, None)
+
+
+def train(cls):
+    estimator = cls(1, **({"n_bootstrap": 8, "random_state": 0} if cls is csdr.TwoStageSDR else {}))
+    learn = getattr(estimator, "partial_fit", estimator.fit)
+    return learn(X[FIRST], y[FIRST], **extras(estimator, W[FIRST]))
+
+
+class PlainUnpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert module.startswith("numpy") or (module == "csdr" and name in csdr.__all__)
+        return super().find_class(module, name)
+
+
+@pytest.mark.parametrize("number", range(1, PICKLE_FORMAT + 1))
+@pytest.mark.parametrize("cls", CLASSES)
+def test_stored_models_load_and_go_on(number, cls):
+    path = STORED / f"format{number}" / f"{cls.__name__}.pickle"
+    stored, scores = pickle.loads(path.read_bytes())
+    assert type(stored) is cls
+    assert stored.get_params().keys() == cls().get_params().keys()
+    assert_allclose(stored.transform(X[:5]), scores, rtol=1e-10)
+    assert "Loadings" in stored.summary()
+    if hasattr(stored, "partial_fit"):
+        stored.partial_fit(X[REST], y[REST], **extras(stored, W[REST]))
+        chosen = {"nu": stored.nu_, "xi": stored.xi_} if cls is csdr.TwoStageSDR else {}
+        assert_same_fit(stored, fit(stored, X, y, W, **chosen))
+
+
+@each(ESTIMATORS | {"bootstrap": csdr.TwoStageSDR(1, nu=[2, 3], n_bootstrap=9)})
+@pytest.mark.parametrize("classes", [False, True])
+def test_a_pickle_is_plain_and_does_not_grow_with_the_rows(estimator, classes):
+    sizes = []
+    for n in 500, 1900:
+        X, y, W = make_data(n)
+        y, W = (y > 0, W > 0) if classes else (y, W)
+        data = pickle.dumps(fit(estimator, X, y, W))
+        assert type(PlainUnpickler(io.BytesIO(data)).load()) is type(estimator)
+        sizes.append(len(data))
+    # CUME lists the weight of each of up to 2,000 slices.
+    assert sizes[1] - sizes[0] < (8 * 1400 + 100 if isinstance(estimator, csdr.CUME) else 1000)
+
+
+def test_a_newer_format_is_refused():
+    state = csdr.SIR().__getstate__() | {"_format": PICKLE_FORMAT + 1}
+    with pytest.raises(ValueError, match="Upgrade csdr"):
+        csdr.SIR().__setstate__(state)
+
+
+if __name__ == "__main__":
+    folder = STORED / f"format{PICKLE_FORMAT}"
+    folder.mkdir()
+    for cls in CLASSES:
+        model = train(cls)
+        data = pickle.dumps((model, model.transform(X[:5])), protocol=4)
+        (folder / f"{cls.__name__}.pickle").write_bytes(data)
