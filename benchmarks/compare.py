@@ -11,6 +11,7 @@ import os
 import resource
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -143,13 +144,22 @@ def resampling() -> Rows:
         yield speedup(f"Bootstrap intervals, {estimator.__name__}, 250 x 25", "NumPy loop", times)
 
 
+def gram_on_two_threads(X: np.ndarray) -> np.ndarray:
+    """Shows what a second thread is worth just now: two virtual cores may be one real one."""
+    with ThreadPoolExecutor(2) as pool:
+        return sum(pool.map(lambda half: half.T @ half, np.split(X, 2)))
+
+
 def costs() -> Rows:
     X, y, W = linear_data(1_000_000, 50)
     truth, size = np.eye(50)[0], "1,000,000 x 50"
-    for estimator in csdr.SIR(), csdr.SAVE():
-        times, (_, fit, _) = race(lambda: X.T @ X, *on_threads(estimator, X, y), seconds=8)
-        check_span(fit.components_[0], truth, 0.01)
-        yield cost(f"{type(estimator).__name__}, {size}", "`X.T @ X`", times)
+    fits = [fit for estimator in (csdr.SIR(), csdr.SAVE()) for fit in on_threads(estimator, X, y)]
+    times, answers = race(lambda: X.T @ X, partial(gram_on_two_threads, X), *fits, seconds=12)
+    np.testing.assert_allclose(answers[1], answers[0], atol=1e-6)
+    yield cost("Control: `X.T @ X` in two halves", "`X.T @ X`", [times[0], *times[:2]])
+    for name, place in ("SIR", 2), ("SAVE", 4):
+        check_span(answers[place].components_[0], truth, 0.01)
+        yield cost(f"{name}, {size}", "`X.T @ X`", [times[0], *times[place : place + 2]])
     fits = [csdr.SIR(2, n_jobs=k).fit(X, y) for k in (1, 2)]
     B = fits[0].components_.T.copy()
     times, (theirs, ours, _) = race(lambda: X @ B, *(partial(fit.transform, X) for fit in fits))

@@ -6,8 +6,10 @@ from csdr import _core, datasets
 from csdr._core import simd_path
 from csdr._estimators import CUME, SAVE, SIR, DirectionalRegression, PartialSAVE, PartialSIR
 from csdr._gain import Comparison, did_w_help
-from csdr._inference import Intervals, Ladle, bootstrap_intervals, ladle, permutation_test
+from csdr._intervals import Intervals, bootstrap_intervals
+from csdr._ladle import Ladle, ladle
 from csdr._metrics import trace_correlation
+from csdr._permutation import permutation_test
 from csdr._phd import PHD
 from csdr._report import Report
 from csdr._soft import SoftEnvelopeSDR

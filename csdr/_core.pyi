@@ -46,7 +46,7 @@ class Rows:
     def reweighted(self, weights: Floats, /) -> Resamples:
         """Return a resample for each row of `weights`."""
     def permuted(self, orders: Labels, /) -> Resamples:
-        """Return a resample for each row of `orders`, which rearranges the last block alone."""
+        """Return a resample for each row of `orders`, which rearranges X but not the features."""
 
 class Sample:
     """Whitened moments. A negative shrinkage is chosen from them."""

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.linalg import null_space
 
 from csdr import _core
+from csdr._labels import count
 from csdr._moments import Moments
 from csdr._problem import Problem, Spectrum
-from csdr._slicing import Layout, count
+from csdr._slicing import Layout
 from csdr._tails import Tails, blend_tails, measure_tails, permutation_coefficients
 from csdr._typing import Attributes, Floats, Labels
 

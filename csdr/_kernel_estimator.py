@@ -10,12 +10,13 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from csdr import _core, _dimension
 from csdr._base import N_JOBS, Constraints, Reducer, describe_columns
 from csdr._evidence import Evidence, gather_evidence, probe_size
+from csdr._labels import count
 from csdr._moments import Design, check_moment_size
 from csdr._problem import Problem, Spectrum
 from csdr._report import Report, summarize
 from csdr._resources import core_threads
 from csdr._significance import HasTests
-from csdr._slicing import Layout, Plan, TooLittleDataError, check_sliceable, count, make_cells
+from csdr._slicing import Layout, Plan, TooLittleDataError, check_sliceable, make_cells
 from csdr._sources import InMemory, Job, Source, Summary
 from csdr._table import is_dask, read_table
 from csdr._targets import Targets, read_targets

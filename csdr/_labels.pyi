@@ -27,3 +27,6 @@ def sample_far_rows(
 
     Two thirds of the sample go by weight times importance, and one third by weight alone.
     """
+
+def count(labels: Labels) -> int:
+    """Return the number of labels, if they run from 0 without gaps."""

@@ -125,3 +125,11 @@ def sample_far_rows(double[::1] importance, const double[::1] weights, Py_ssize_
                 chances.push_back(min(own / step, 1.0))
                 reached = fmod(reached, step)
     return np.array(rows, np.intp), np.array(chances)
+
+
+def count(const int32_t[::1] labels):
+    cdef int32_t largest = -1
+    cdef Py_ssize_t i
+    for i in range(labels.shape[0]):
+        largest = max(largest, labels[i])
+    return largest + 1

@@ -5,8 +5,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from csdr import _core
+from csdr._labels import count
 from csdr._resources import check_memory
-from csdr._slicing import Layout, count
+from csdr._slicing import Layout
 from csdr._table import Table
 from csdr._targets import SampleSize, Targets
 from csdr._typing import Floats, Indices, Labels

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from csdr import _labels, _quantiles
+from csdr._labels import count
 from csdr._targets import Targets, Variable, from_levels
 from csdr._typing import Data, Floats, Indices, Labels
 
@@ -42,10 +43,6 @@ class Layout(NamedTuple):
 
 class TooLittleDataError(ValueError):
     """The rows cannot support a fit. More of them might, so a stream waits."""
-
-
-def count(labels: Labels) -> int:
-    return int(labels.max()) + 1
 
 
 def apply_edges(

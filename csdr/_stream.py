@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from csdr import _labels, _quantiles
+from csdr._labels import count
 from csdr._moments import Design, Moments, check_moment_size
-from csdr._slicing import Layout, Plan, count, distinct_rows, make_cells, scatter_groups
+from csdr._slicing import Layout, Plan, distinct_rows, make_cells, scatter_groups
 from csdr._targets import SampleSize, Targets, Variable, from_levels
 from csdr._typing import Indices, Labels
 

@@ -13,7 +13,8 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from csdr._base import feature_names
-from csdr._inference import Intervals, Ladle
+from csdr._intervals import Intervals
+from csdr._ladle import Ladle
 from csdr._targets import Variable, read_variables
 from csdr._typing import Data, Floats
 

@@ -181,9 +181,7 @@ class OwnedRows {
 
   OwnedResamples permuted(const Input<Label>& orders) const {
     const Index count = count_resamples(orders);
-    const Block& last = rows_.table.blocks.back();
-    require(last.element == Element::float64 && (last.columns == 1 || last.column_stride == 8),
-            "The permuted block must hold rows of doubles.");
+    require(is_read_in_place(rows_.table), "The permuted table must hold rows of doubles.");
     check_labels(orders.data(), orders.size(), rows_.table.rows);
     return {py::make_tuple(owner_, origin_, orders),
             permuted_rows(rows_, shape_, orders.data(), count)};

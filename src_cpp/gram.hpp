@@ -3,13 +3,8 @@
 
 namespace csdr::CSDR_TARGET {
 
-inline Vector load(const double* from) {
-  Vector vector;
-  std::memcpy(&vector, from, sizeof vector);
-  return vector;
-}
-
-inline void store(double* to, Vector vector) { std::memcpy(to, &vector, sizeof vector); }
+inline Vector load(const double* from) { return *reinterpret_cast<const Unaligned*>(from); }
+inline void store(double* to, Vector vector) { *reinterpret_cast<Unaligned*>(to) = vector; }
 
 constexpr Index kGramRows = 4;
 

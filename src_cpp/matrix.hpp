@@ -56,10 +56,29 @@ struct View {
   const Real& operator()(Index i, Index j) const { return data[i * row_step() + j * col_step()]; }
 };
 
+// Leaves new elements uninitialised: most matrices are about to be overwritten.
+template <class T>
+struct Uninitialized : std::allocator<T> {
+  template <class U>
+  struct rebind {
+    using other = Uninitialized<U>;
+  };
+  using std::allocator<T>::allocator;
+
+  template <class U>
+  void construct(U*) {}
+  template <class U>
+  void construct(U* place, const U& value) {
+    *place = value;
+  }
+};
+
 class Matrix {
  public:
   Matrix() = default;
-  Matrix(Index rows, Index cols) : rows_(rows), cols_(cols), values_(rows * cols) {}
+  Matrix(Index rows, Index cols) : rows_(rows), cols_(cols), values_(rows * cols) {
+    for (Real& value : values_) value = 0.0;
+  }
   explicit Matrix(View view) { assign(view); }
 
   static Matrix identity(Index size) {
@@ -110,7 +129,7 @@ class Matrix {
 
  private:
   Index rows_ = 0, cols_ = 0;
-  std::vector<Real> values_;
+  std::vector<Real, Uninitialized<Real>> values_;
 };
 
 // Each target supplies these two: lane_algebra.hpp or lapack_algebra.hpp.

@@ -8,8 +8,7 @@ namespace csdr {
 // Resample i weighs the rows by row i of `weights`.
 Resamples reweighted_rows(const Rows& rows, Shape shape, const double* weights, Index count);
 
-// Resample i reads the table's last block, whose rows must be contiguous,
-// in the order of row i of `orders`.
+// Resample i reads the table, but not the features, in the order of row i of `orders`.
 Resamples permuted_rows(const Rows& rows, Shape shape, const Label* orders, Index count);
 
 Resamples stored_moments(Moments<const double> stack, Index count);

@@ -117,8 +117,8 @@ inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments
                              ? read_rows(rows.features, first, count, scratch.feature_span)
                              : RowSpan{nullptr, 0};
     for (Index i = first; i < first + count; ++i) {
-      const double* x = span.data + (i - first) * span.stride;
-      const double* features = more.data + (i - first) * more.stride;
+      const double* x = span[i - first];
+      const double* features = more[i - first];
       if (rows.distances && accumulator.holds(rows.cells[i])) {
         rows.distances[i] = squared_distance(rows, x);
       }
@@ -164,7 +164,7 @@ inline void project_rows(RowSpan span, Index rows, Index width, const double* me
   if (count > kMostDotProducts) {
     centred.resize(rows * width);
     for (Index i = 0; i < rows; ++i) {
-      const double* x = span.data + i * span.stride;
+      const double* x = span[i];
       for (Index j = 0; j < width; ++j) centred[i * width + j] = x[j] - mean[j];
     }
     lapack::multiply(rows, count, width, {centred.data(), width}, {components, width, true}, scores,
@@ -172,7 +172,7 @@ inline void project_rows(RowSpan span, Index rows, Index width, const double* me
     return;
   }
   for (Index i = 0; i < rows; ++i, scores += count) {
-    const double* x = span.data + i * span.stride;
+    const double* x = span[i];
     Index k = 0;
     for (; k + 2 <= count; k += 2)
       project_row<2>(x, mean, components + k * width, width, scores + k);

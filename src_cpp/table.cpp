@@ -42,8 +42,7 @@ template <class T>
 void convert_rows(const Block& block, Index first, Index rows, double* out, Index stride) {
   const Index columns = block.columns;
   for (Index i = 0; i < rows; ++i) {
-    const char* from =
-        block.data + (block.order ? block.order[first + i] : first + i) * block.row_stride;
+    const char* from = block.data + (first + i) * block.row_stride;
     for (Index j = 0; j < columns; ++j) out[i * stride + j] = read<T>(from + j * sizeof(T));
   }
 }
@@ -70,7 +69,7 @@ void convert(const Table& table, Index first, Index rows, double* out, Index str
   };
   for (const Block& block : table.blocks) {
     with_type(block.element, [&](auto type) {
-      if (block.order || (block.column_stride == sizeof type && block.columns > 1)) {
+      if (block.column_stride == sizeof type && block.columns > 1) {
         flush();
         convert_rows<decltype(type)>(block, first, rows, out, stride);
         out += block.columns;
@@ -89,19 +88,22 @@ void convert(const Table& table, Index first, Index rows, double* out, Index str
   flush();
 }
 
-bool holds_rows_of_doubles(const Block& block) {
-  constexpr Index kSize = sizeof(double);
-  return block.element == Element::float64 && !block.order && block.column_stride == kSize &&
-         block.row_stride % kSize == 0 && reinterpret_cast<std::uintptr_t>(block.data) % kSize == 0;
-}
-
 }  // namespace
 
+bool is_read_in_place(const Table& table) {
+  constexpr Index kSize = sizeof(double);
+  const Block& block = table.blocks.front();
+  return table.blocks.size() == 1 && block.element == Element::float64 &&
+         (block.column_stride == kSize || block.columns == 1) && block.row_stride % kSize == 0 &&
+         reinterpret_cast<std::uintptr_t>(block.data) % kSize == 0;
+}
+
 RowSpan read_rows(const Table& table, Index first, Index count, std::vector<double>& buffer) {
-  if (table.blocks.size() == 1 && holds_rows_of_doubles(table.blocks[0])) {
-    const Block& block = table.blocks[0];
-    return {reinterpret_cast<const double*>(block.data + first * block.row_stride),
-            block.row_stride / Index{sizeof(double)}};
+  if (is_read_in_place(table)) {
+    const auto* data = reinterpret_cast<const double*>(table.blocks[0].data);
+    const Index stride = table.blocks[0].row_stride / Index{sizeof(double)};
+    if (table.order) return {data, stride, table.order + first};
+    return {data + first * stride, stride};
   }
   const Index stride = table.columns | 1;  // a power of two would map a column to one cache set
   if (length(buffer) < count * stride) buffer.resize(count * stride);

@@ -13,19 +13,24 @@ struct Block {
   Index columns;
   Index row_stride;  // in bytes
   Index column_stride;
-  const Label* order = nullptr;  // if set, row i is read from row order[i]
 };
 
 struct Table {
   std::vector<Block> blocks;
   Index rows = 0;
   Index columns = 0;
+  const Label* order = nullptr;  // if set, row i is row order[i] of a table that is read in place
 };
 
 struct RowSpan {
   const double* data;
   Index stride;
+  const Label* order = nullptr;
+
+  const double* operator[](Index row) const { return data + (order ? order[row] : row) * stride; }
 };
+
+bool is_read_in_place(const Table& table);
 
 // Rows [first, first + count) as doubles: in place if the table holds them so, else in `buffer`.
 RowSpan read_rows(const Table& table, Index first, Index count, std::vector<double>& buffer);

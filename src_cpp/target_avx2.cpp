@@ -15,6 +15,7 @@
 namespace csdr::avx2 {
 
 using Vector = double __attribute__((vector_size(32)));
+typedef double Unaligned __attribute__((vector_size(32), aligned(8)));
 constexpr Index kWidth = 4, kParts = 2, kTile = 2, kGramVectors = 3;
 
 inline Vector square_root(Vector x) { return _mm256_sqrt_pd(x); }

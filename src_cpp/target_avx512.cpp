@@ -15,6 +15,7 @@
 namespace csdr::avx512 {
 
 using Vector = double __attribute__((vector_size(64)));
+typedef double Unaligned __attribute__((vector_size(64), aligned(8)));
 constexpr Index kWidth = 8, kParts = 2, kTile = 3, kGramVectors = 6;
 
 // The masked forms are used because GCC 12 warns wrongly about the plain ones.

@@ -6,6 +6,7 @@
 namespace csdr::portable {
 
 using Vector = double;
+using Unaligned = double;
 constexpr Index kWidth = 1, kParts = 4, kTile = 2, kGramVectors = 1;
 
 inline double add_elements(Vector x) { return x; }

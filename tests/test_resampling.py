@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from support import ESTIMATORS, each, extras, fit, make_data
 
 import csdr
-from csdr._inference import _posed, _replicate
+from csdr._resampling import posed, replicate_directions
 
 X, y, W = make_data(200, 12)
 KERNELS = pytest.mark.parametrize(
@@ -43,11 +43,14 @@ class TestAgainstPlainLoops:
 def test_lanes_agree_with_lapack(estimator):
     """A resample that weighs every row once must give the estimate itself."""
     frozen = fit(estimator, X, y, W, n_components=2)._frozen()
-    with _posed(frozen, X, y, W, None, (2, np.random.default_rng(0))) as (_, source, _):
+    with posed(frozen, X, y, W, None, (2, np.random.default_rng(0))) as (_, source, _):
         source.job.draws.weights[:] = 1
         problem = frozen._pose(source, 1)
         method = frozen._method(problem)
-        found, expected = _replicate(problem, method, 2)[0], problem.sample.fit(method)[1][:2]
+        found, expected = (
+            replicate_directions(problem, method, 2)[0],
+            problem.sample.fit(method)[1][:2],
+        )
     assert_allclose(
         found * np.sign((found * expected).sum(axis=1, keepdims=True)), expected, atol=1e-8
     )

@@ -1,0 +1,130 @@
+"""The permutation test of dimension."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from csdr import _core
+from csdr._base import project
+from csdr._bootstrap import RandomState, make_generator
+from csdr._evidence import Evidence
+from csdr._kernel_estimator import KernelEstimator
+from csdr._moments import Design
+from csdr._problem import Problem, Spectrum
+from csdr._resampling import (
+    check_count,
+    direct_estimator,
+    posed,
+)
+from csdr._resources import check_memory
+from csdr._significance import check_max_dimension
+from csdr._sources import InMemory, detrend
+from csdr._tables import TestTable
+from csdr._typing import Data, Floats, Labels
+
+ORDERS_AT_ONCE = 1 << 23
+
+
+def permutation_test(
+    estimator: KernelEstimator,
+    X: Data,
+    y: Data,
+    *,
+    W: Data = None,
+    sample_weight: Data = None,
+    n_permutations: int = 499,
+    max_dimension: int = 3,
+    random_state: RandomState = None,
+) -> TestTable:
+    """Test each null dimension by permutation (Cook and Yin, 2001).
+
+    For null dimension k, the scores beyond the first k are shuffled against y and those k, and
+    the sum of the remaining eigenvalues is computed again. Partial kernels shuffle within the
+    slices of W. For an estimator with an envelope, the kernel tested is that of y alone.
+
+    Parameters
+    ----------
+    estimator : estimator
+        Fitted or not; only its parameters are used.
+    X, y, W, sample_weight : array-like
+        As for `fit`, in memory.
+    n_permutations : int, default=499
+    max_dimension : int, default=3
+        The last null dimension.
+    random_state : int, Generator, RandomState or None, default=None
+
+    Examples
+    --------
+    >>> from csdr import SIR, permutation_test
+    >>> from csdr.datasets import make_paper_model
+    >>> X, y, _, _ = make_paper_model(1, a=0, random_state=0)
+    >>> (permutation_test(SIR(), X, y, random_state=0).p_value < 0.01).tolist()
+    [True, False, False, False]
+    """
+    check_count(n_permutations, "n_permutations")
+    rng, last = make_generator(random_state), check_max_dimension(max_dimension)
+    with posed(direct_estimator(estimator), X, y, W, sample_weight) as (direct, source, problem):
+        if problem.sample.shrinkage:
+            raise ValueError(
+                "The permutation test needs more rows than features, and no shrinkage."
+            )
+        method, power = _core.Method.direct(direct._kernel), 2 if direct._kernel == "phd" else 1
+        spectrum = Spectrum(*problem.sample.fit(method))
+        scores, design = _all_scores(direct._kernel, source, problem, spectrum)
+        count = min(last + 1, len(spectrum.vectors), scores.shape[1])
+        observed = np.array([(spectrum.values[k:] ** power).sum() for k in range(count)])
+        nulls = [_split(scores, k, design) for k in range(count)]
+        as_large = np.zeros(count)
+        for orders in _shuffles(design.layout.w[design.cells], n_permutations, rng):
+            for k, (rows, sample) in enumerate(nulls):
+                values, _ = sample.replicate(method, rows.permuted(orders), 0, problem.threads)
+                statistics = (values[:, k:] ** power).sum(axis=1)
+                as_large[k] += np.count_nonzero(statistics >= observed[k] * (1 - 1e-9))
+    return TestTable(
+        f"Permutation tests ({n_permutations} permutations)",
+        "null dimension",
+        list(range(count)),
+        problem.n * observed,
+        np.full(count, np.nan),
+        (1 + as_large) / (1 + n_permutations),
+    )
+
+
+def _all_scores(
+    kernel: str, source: InMemory, problem: Problem, spectrum: Spectrum
+) -> tuple[Floats, Design]:
+    """The rows in the coordinates of all the kernel's directions, one for each observation."""
+    sample, threads = problem.sample, problem.threads
+    design = detrend(source.table, problem.design, problem.trend, threads)
+    evidence = Evidence(
+        kernel, problem.n, design.layout, problem.summary.moments, 1, sample, spectrum
+    )
+    scores = project(source.table, sample.mean, evidence.all_vectors() @ sample.root, threads)
+    if design.weights is not None and design.size.whole:  # each repeat is shuffled by itself
+        check_memory(design.size.total * (scores.shape[1] + 20), "Use smaller weights")
+        rows = np.repeat(np.arange(len(scores)), design.weights.astype(np.intp))
+        scores, design = scores[rows], design.take(rows)._replace(weights=None)
+    return scores, design._replace(layout=design.layout._replace(columns=scores.shape[1]))
+
+
+def _split(scores: Floats, k: int, design: Design) -> tuple[_core.Rows, _core.Sample]:
+    """The core shuffles X and leaves features in place, so the first k scores pass as features."""
+    kept = [scores[:, :k]] if k else []
+    rows = _core.Rows(
+        [scores[:, k:]], kept, design.cells, design.layout.groups, design.weights, design.tilts, 1
+    )
+    return rows, _core.Sample(
+        rows.moments(1, False)[2:], design.layout, design.size.effective, 1, 0
+    )
+
+
+def _shuffles(groups: Labels, count: int, rng: np.random.Generator) -> Iterator[Labels]:
+    """Permutations of the rows within their groups, a bounded number at a time."""
+    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
+    step = max(ORDERS_AT_ONCE // len(groups), 32)
+    for start in range(0, count, step):
+        orders = np.empty((min(step, count - start), len(groups)), np.int32)
+        for rows in members:
+            shuffled = np.tile(rows, (len(orders), 1))
+            orders[:, rows] = rng.permuted(shuffled, axis=1, out=shuffled)
+        yield orders

@@ -1,0 +1,81 @@
+"""What the permutation test, the ladle and the intervals share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from numbers import Integral
+
+import numpy as np
+
+from csdr import _core
+from csdr._bootstrap import draw
+from csdr._kernel_estimator import KernelEstimator
+from csdr._problem import Problem
+from csdr._resources import core_threads
+from csdr._sources import InMemory
+from csdr._sparse import SparseSIR
+from csdr._table import Table, is_dask, read_table
+from csdr._typing import Data, Floats
+
+
+def check_count(count: int, name: str) -> None:
+    if not isinstance(count, Integral) or count < 2:
+        raise ValueError(f"{name} must be a whole number from 2. Got {count!r}.")
+
+
+def checked(estimator: KernelEstimator) -> KernelEstimator:
+    if not isinstance(estimator, KernelEstimator):
+        raise TypeError(f"estimator must be one of csdr's. Got {estimator!r}.")
+    estimator._check_parameters()
+    return estimator
+
+
+def direct_estimator(estimator: KernelEstimator) -> KernelEstimator:
+    if isinstance(checked(estimator), SparseSIR):
+        raise TypeError("SparseSIR has no kernel of all the features. Pass SIR instead.")
+    return estimator._without_w()
+
+
+def in_memory(X: Data) -> Data:
+    if is_dask(X):
+        raise ValueError("Resampling needs X in memory. Pass X.compute(), or a sample of its rows.")
+    return X
+
+
+@contextmanager
+def posed(
+    estimator: KernelEstimator,
+    X: Data,
+    y: Data,
+    W: Data,
+    sample_weight: Data,
+    draws: tuple[int, np.random.Generator] | None = None,
+) -> Iterator[tuple[KernelEstimator, InMemory, Problem]]:
+    if estimator._uses_w and W is None:
+        raise ValueError(f"{type(estimator).__name__} learns from W, so pass W=W here too.")
+    table = X if isinstance(X, Table) else read_table(in_memory(X))
+    targets = estimator._read_targets(
+        y, W if estimator._uses_w else None, sample_weight, table.n_rows
+    )
+    job = estimator._checked_job(targets, table.n_columns)._replace(probe_size=0, keys=None)
+    design = job.design._replace(layout=estimator._without_tests(job.design.layout))
+    job = job._replace(design=design, draws=draws and draw(design, *draws))
+    with core_threads(estimator.n_jobs) as threads:
+        source = InMemory(table, targets, job, threads)
+        yield estimator, source, estimator._pose(source, threads)
+
+
+def replicate_directions(problem: Problem, method: _core.Method, count: int) -> Floats:
+    """The first directions of each resample, on the full sample's Z scale."""
+    sample = problem.sample
+    values, flat = sample.replicate(method, problem.summary.resamples(), count, problem.threads)
+    return flat.reshape(len(values), count, sample.dimensions)
+
+
+def orthonormal(rows: Floats) -> Floats:
+    """Gram-Schmidt, so that the first k rows keep their span for every k."""
+    rows = rows.copy()
+    for k in range(rows.shape[-2]):
+        row, later = rows[..., k : k + 1, :], rows[..., k + 1 :, :]
+        row /= np.sqrt(row @ row.mT + 1e-300)
+        later -= later @ row.mT * row
+    return rows
