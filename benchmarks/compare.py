@@ -5,7 +5,6 @@
 Rivals run on one thread. Times are the best of several turns, of the public `fit`.
 """
 
-import argparse
 import multiprocessing
 import os
 import resource
@@ -18,11 +17,9 @@ from typing import Any
 import baseline
 import numpy as np
 import plain
-from report import print_table
 from sklearn.base import clone
 from sklearn.linear_model import LassoCV
-from threadpoolctl import threadpool_limits
-from timing import duration, linear_data, race
+from timing import duration, linear_data, race, run_sections
 
 import csdr
 from csdr.datasets import load_pima, make_paper_model
@@ -215,14 +212,5 @@ SECTIONS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
-    with threadpool_limits(1):
-        for name in parser.parse_args().sections or SECTIONS:
-            rows, head = SECTIONS[name]
-            print_table(f"{name} ({csdr.simd_path()})", head, rows())
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(SECTIONS, __doc__)

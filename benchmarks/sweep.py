@@ -3,7 +3,6 @@
 python benchmarks/sweep.py [section ...]
 """
 
-import argparse
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -11,9 +10,7 @@ from typing import Any
 import baseline
 import numpy as np
 import pandas as pd
-from report import print_table
-from threadpoolctl import threadpool_limits
-from timing import duration, linear_data, race
+from timing import duration, linear_data, race, run_sections
 
 import csdr
 
@@ -95,14 +92,5 @@ SECTIONS = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=", ".join(SECTIONS))
-    with threadpool_limits(1):
-        for name in parser.parse_args().sections or SECTIONS:
-            rows, head = SECTIONS[name]
-            print_table(f"{name} ({csdr.simd_path()})", head, rows())
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(SECTIONS, __doc__)

@@ -1,10 +1,25 @@
 """Side-by-side timing on a machine whose speed drifts."""
 
+import argparse
 import time
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from report import print_table
+from threadpoolctl import threadpool_limits
+
+import csdr
+
+
+def run_sections(sections: dict[str, tuple[Any, Any]], description: str) -> None:
+    """Print the tables that the command line names, or all, with BLAS on one thread."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("sections", nargs="*", help=", ".join(sections))
+    with threadpool_limits(1):
+        for name in parser.parse_args().sections or sections:
+            rows, head = sections[name]
+            print_table(f"{name} ({csdr.simd_path()})", head, rows())
 
 
 def race(*rivals: Callable[[], Any], seconds: float = 3.0) -> tuple[list[float], list[Any]]:

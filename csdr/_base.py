@@ -16,7 +16,7 @@ from csdr._typing import Attributes, Data, Floats
 
 # Raise this with any change to what a pickle holds, and migrate the older in __setstate__.
 PICKLE_FORMAT = 1
-FITTED_PRIVATE = "_evidence", "_stream", "_waiting"
+FITTED_PRIVATE = "_column_numbers", "_evidence", "_stream", "_waiting"
 
 Constraints = dict[str, list[Any]]
 N_JOBS = [
@@ -73,6 +73,9 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 
     def _check_columns(self, X: Data) -> None:
         validate_data(self, X, reset=False, skip_check_array=True)
+        known, given = vars(self).get("_column_numbers"), _column_numbers(X)
+        if known and given != known and set(given) == set(known):
+            raise ValueError("The columns of X must be in the same order as they were in fit.")
 
     def _check_fitted(self) -> None:
         if "_waiting" in self.__dict__:
@@ -137,7 +140,13 @@ def describe_columns(X: Data, n_columns: int) -> Attributes:
         return {"n_features_in_": n_columns}
     blank = BaseEstimator()
     validate_data(blank, X, skip_check_array=True)
-    return vars(blank)
+    numbers = _column_numbers(X)
+    return vars(blank) | ({"_column_numbers": numbers} if numbers else {})
+
+
+def _column_numbers(X: Data) -> list[int]:
+    """scikit-learn checks only names that are text."""
+    return [int(name) for name in getattr(X, "columns", ()) if isinstance(name, Integral)]
 
 
 def feature_names(estimator: Reducer) -> list[str]:

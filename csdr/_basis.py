@@ -12,11 +12,10 @@ from scipy.special import ndtri
 
 from csdr import _core, _quantiles, _scores
 from csdr._resources import check_memory
-from csdr._targets import Targets, Variable
+from csdr._targets import MOST_NUMERIC_LEVELS, Targets, Variable
 from csdr._typing import Floats, Indices, Labels
 
 N_KNOTS = 32
-MOST_NUMERIC_LEVELS = 10  # a column with no more distinct values is taken for levels
 MOST_W_LEVELS = 12  # only the commonest levels of a column of W get an indicator
 MILD, FIRM = 4.0, 1.5  # bounds of the two soft clips, in robust standard deviations
 N_WAVES = 9  # half-periods of y's rank: what ten slices can see. Smoother features cover two.

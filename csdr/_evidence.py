@@ -14,13 +14,11 @@ from csdr._tails import Tails, blend_tails, measure_tails, permutation_coefficie
 from csdr._typing import Attributes, Floats, Labels
 
 SECOND_ORDER = "save", "partial_save", "dr", "phd"
-PROBE_ROWS = 256, 2048
-PROBE_NUMBERS = 1 << 15
+PROBE_ROWS = 2048
 
 
-def probe_size(kernel: str, columns: int) -> int:
-    least, most = PROBE_ROWS
-    return min(max(PROBE_NUMBERS // columns, least), most) if kernel in SECOND_ORDER else 0
+def probe_size(kernel: str) -> int:
+    return PROBE_ROWS if kernel in SECOND_ORDER else 0
 
 
 class Eigenbasis(NamedTuple):
@@ -35,10 +33,14 @@ class Eigenbasis(NamedTuple):
     means: Floats  # (H, r)
     squares: Floats  # (H, r, r): E[u u' given the slice]
 
-    def same_group(self) -> Floats:
-        """Row h holds the shares of the slices within h's group, and zeros elsewhere."""
-        sizes = (self.groups[:, np.newaxis] == self.groups) * self.sizes
-        return sizes / sizes.sum(axis=1, keepdims=True)
+    def shares_in_group(self) -> Floats:
+        return self.sizes / np.bincount(self.groups, self.sizes)[self.groups]
+
+    def sum_in_group(self, values: Floats) -> Floats:
+        """For each slice, the sum of `values` over the slices of its group."""
+        totals = np.zeros((count(self.groups), *values.shape[1:]))
+        np.add.at(totals, self.groups, values)
+        return totals[self.groups]
 
 
 class Evidence(NamedTuple):
@@ -153,8 +155,8 @@ def gather_evidence(
     if probe is not None and probe.weights.any():
         rows = problem.n * probe.weights.sum() / design.size.total
         parts.append((rows, _measure(evidence, problem._replace(sample=sample))))
-    tails = blend_tails(parts, len(evidence.all_vectors()))
-    return None if tails is None else evidence._replace(tails=tails)
+    directions = evidence.all_vectors() @ sample.root
+    return evidence._replace(tails=blend_tails(parts, problem.n, directions))
 
 
 def _is_saturated(sample: _core.Sample) -> bool:

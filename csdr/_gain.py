@@ -42,6 +42,7 @@ class Comparison(Printable):
         One-sided, against "W does not help".
     fold_scores : ndarray of shape (n_folds, 2)
         With W, and without.
+    metric : str
     """
 
     score_with: float
@@ -51,6 +52,7 @@ class Comparison(Printable):
     interval: tuple[float, float]
     p_value: float
     fold_scores: Floats
+    metric: str
 
     def _sections(self) -> list[Section]:
         low, high = self.interval
@@ -62,7 +64,7 @@ class Comparison(Printable):
             "standard error": self.standard_error,
             "95% interval": f"{low:.4g} to {high:.4g}",
         }
-        title = f"{verdict} ({len(self.fold_scores)} folds)"
+        title = f"{verdict} ({self.metric}, {len(self.fold_scores)} folds)"
         return [Section(title, [("", facts), ("", facts.values())])]
 
 
@@ -93,7 +95,7 @@ def did_w_help(
         As for `fit`.
     model : estimator, default=None
         Predicts y from the scores. The default is a quadratic logistic regression if y holds
-        labels or only two values, and a quadratic ridge regression otherwise.
+        labels or at most 10 values, and a quadratic ridge regression otherwise.
     scoring : str or callable, default=None
         As in scikit-learn. The default is the model's own: accuracy, or R^2.
     cv : int or splitter, default=5
@@ -104,7 +106,7 @@ def did_w_help(
     n_jobs : int, default=None
         Folds to fit at once.
     random_state : int, Generator, RandomState or None, default=None
-        Seeds the folds.
+        Seeds the folds, and an estimator that has no seed of its own.
 
     Examples
     --------
@@ -120,12 +122,18 @@ def did_w_help(
         raise ValueError("W is None, so there is nothing to compare.")
     n_rows = read_table(X).n_rows
     targets = read_targets(y, W, None, n_rows)
-    model = _default_model(targets) if model is None else model
+    rng = make_generator(random_state)
+    metric = str(getattr(scoring, "__name__", scoring or "the model's own"))
+    if model is None:
+        model, y = _default_model(targets)
+        metric = metric if scoring else "accuracy" if is_classifier(model) else "R^2"
+    if getattr(estimator, "random_state", 0) is None:
+        estimator = clone(estimator).set_params(random_state=int(rng.integers(2**31)))
     if isinstance(cv, int):
         if groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold().")
         repeated = RepeatedStratifiedKFold if is_classifier(model) else RepeatedKFold
-        seed = int(make_generator(random_state).integers(2**31))
+        seed = int(rng.integers(2**31))
         cv = repeated(n_splits=cv, n_repeats=n_repeats, random_state=seed)
     folds = list(check_cv(cv).split(X, y, groups))
     if len(folds) < 2:
@@ -143,21 +151,31 @@ def did_w_help(
     else:
         without = score(estimator._without_w())
     held_out = float(np.mean([len(test) / len(train) for train, test in folds]))
-    return _compare(np.column_stack([score(estimator, sdr__W=W), without]), held_out)
+    return _compare(np.column_stack([score(estimator, sdr__W=W), without]), held_out, metric)
 
 
-def _default_model(targets: Targets) -> Pipeline:
-    y = targets.y[0]
-    classes = len(targets.y) == 1 and (y.levels is not None or len(np.unique(y.values)) == 2)
-    last = LogisticRegression(max_iter=1000) if classes else Ridge()
-    return make_pipeline(PolynomialFeatures(2, include_bias=False), last)
+def _default_model(targets: Targets) -> tuple[Pipeline, Data]:
+    """The model, and y in a form that it reads as csdr does."""
+    quadratic = PolynomialFeatures(2, include_bias=False)
+    first, *others = targets.y
+    if not others and first.classes():
+        codes = np.unique(first.values, return_inverse=True)[1]
+        return make_pipeline(quadratic, LogisticRegression(max_iter=1000)), codes
+    if any(y.levels is not None for y in targets.y):
+        raise ValueError("y has several columns with labels among them, so pass a `model`.")
+    values = np.column_stack([y.values for y in targets.y]) if others else first.values
+    return make_pipeline(quadratic, Ridge()), values
 
 
-def _compare(scores: Floats, held_out: float) -> Comparison:
+def _compare(scores: Floats, held_out: float, metric: str) -> Comparison:
+    if np.isnan(scores).any():
+        raise ValueError("Some folds are too small to be scored. Use fewer folds, or more rows.")
     differences = scores[:, 0] - scores[:, 1]
     folds, mean = len(differences), float(differences.mean())
     error = float(np.sqrt((1 / folds + held_out) * differences.var(ddof=1)))
     margin = float(stdtrit(folds - 1, 0.975)) * error
     p_value = float(stdtr(folds - 1, -mean / error)) if error else float(mean <= 0)
     with_w, without = scores.mean(axis=0).tolist()
-    return Comparison(with_w, without, mean, error, (mean - margin, mean + margin), p_value, scores)
+    return Comparison(
+        with_w, without, mean, error, (mean - margin, mean + margin), p_value, scores, metric
+    )

@@ -114,6 +114,14 @@ def bootstrap_intervals(
     with posed(frozen, table, y, W, sample_weight, draws) as (_, _, problem):
         method, d = frozen._method(problem), fitted.n_components_
         _, vectors, directions = (part[:d] for part in problem.sample.fit(method))
+        if (
+            np.abs((directions - fitted.components_[:, used]) * problem.sample.deviation).max()
+            > 1e-4
+        ):
+            raise ValueError(
+                "The estimator was fitted on other data, weights or parameters than these. Pass "
+                "the same, or an estimator that is not fitted."
+            )
         resampled = replicate_directions(problem, frozen._method(problem, resampled=True), d)
         left, _, right = np.linalg.svd(vectors @ resampled.mT)
         replicates = np.zeros((n_bootstrap, d, len(used)))

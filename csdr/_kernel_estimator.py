@@ -76,7 +76,7 @@ class KernelEstimator(Reducer):
         if len(layout.y) * columns**2 > MOST_NUMBERS_BY_SLICE:
             layout = self._without_tests(layout)
         design = Design(layout, targets.size, cells, targets.weights, cell_slices=slices)
-        return Job(design, probe_size=probe_size(self._kernel, columns))
+        return Job(design, probe_size=probe_size(self._kernel))
 
     def _solve(self, problem: Problem) -> Attributes:
         spectrum, evidence = self._direct(problem)
@@ -127,9 +127,9 @@ class KernelEstimator(Reducer):
         """With a slice for each number, a column of numbers can be an ID too."""
         rows = design.size.observations
         if getattr(self, "n_w_slices", 0) is None and count(design.layout.w) >= rows:
-            raise ValueError("With n_w_slices=None, W has a level for every row.")
+            raise TooLittleDataError("With n_w_slices=None, W has a level for every row.")
         if getattr(self, "n_slices", 0) is None and self._fitted_slices(design) >= rows:
-            raise ValueError("With n_slices=None, y has a level for every row.")
+            raise TooLittleDataError("With n_slices=None, y has a level for every row.")
 
     def _check_size(self, job: Job) -> None:
         check_moment_size(job.design.layout.groups, job.design.width)
@@ -178,8 +178,8 @@ class KernelEstimator(Reducer):
         self, problem: Problem, spectrum: Spectrum, evidence: Evidence | None
     ) -> tuple[int, bool | None]:
         """The number of components and, if it was tested for, whether there is any signal."""
-        limit = len(spectrum.vectors)
-        if limit == 0:
+        limit, layout = len(spectrum.vectors), problem.design.layout
+        if self._kernel.startswith("partial") and count(layout.joint) == count(layout.w):
             raise TooLittleDataError("y is constant within each slice of W.")
         if self.n_components == "bic":
             return min(self._bic_dimension(problem, spectrum), limit), None

@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Integer labels: from users' levels, from pairs of labels, and from draws of rows."""
 
-from libc.math cimport fmod, isnan
+from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int32_t, int64_t
 from libcpp.string_view cimport string_view
 from libcpp.unordered_map cimport unordered_map
@@ -101,29 +101,30 @@ def count_draws(const int64_t[:, ::1] draws, double[:, ::1] out):
                 out[resample, draws[resample, i]] += 1
 
 
-def sample_far_rows(double[::1] importance, const double[::1] weights, Py_ssize_t size):
-    cdef Py_ssize_t n = importance.shape[0], i
+def sample_far_rows(const double[::1] importance, const double[::1] weights, Py_ssize_t size):
+    cdef Py_ssize_t n = importance.shape[0], i, _
     if size < 1 or (weights is not None and weights.shape[0] != n):
         raise ValueError("There must be one weight for each row, and room for a row.")
-    cdef double weighted = 0, weight_sum = 0, weight, floor, step, reached, own
+    cdef double weight, total, weight_sum, floor = 0, step = INFINITY, reached, own
     cdef vector[Py_ssize_t] rows
     cdef vector[double] chances
     with nogil:
-        for i in range(n):
-            weight = 1 if weights is None else weights[i]
-            importance[i] = importance[i] if importance[i] < 1e150 else 1e150
-            weighted += weight * importance[i]
-            weight_sum += weight
-        floor = weighted / weight_sum / 2 + 1e-100
-        step = (weighted + floor * weight_sum) / size
+        for _ in range(3):  # a row that is certain to be taken uses up only one place
+            total = weight_sum = 0
+            for i in range(n):
+                weight = 1 if weights is None else weights[i]
+                total += min(weight * importance[i], step)
+                weight_sum += weight
+            floor = total / weight_sum / 2 + 1e-100
+            step = (total + floor * weight_sum) / size
         reached = step / 2
         for i in range(n):
-            own = (1 if weights is None else weights[i]) * (importance[i] + floor)
+            own = min((1 if weights is None else weights[i]) * (importance[i] + floor), step)
             reached += own
             if reached >= step:
                 rows.push_back(i)
-                chances.push_back(min(own / step, 1.0))
-                reached = fmod(reached, step)
+                chances.push_back(own / step)
+                reached -= step
     return np.array(rows, np.intp), np.array(chances)
 
 

@@ -9,6 +9,7 @@ from csdr._bootstrap import RandomState, make_generator
 from csdr._kernel_estimator import KernelEstimator
 from csdr._resampling import (
     check_count,
+    check_unshrunk,
     direct_estimator,
     orthonormal,
     posed,
@@ -77,6 +78,7 @@ def ladle(
     check_count(n_bootstrap, "n_bootstrap")
     draws = n_bootstrap, make_generator(random_state)
     with posed(direct_estimator(estimator), X, y, W, sample_weight, draws) as (direct, _, problem):
+        check_unshrunk(problem, "The ladle")
         method, p = _core.Method.direct(direct._kernel), problem.sample.dimensions
         values, vectors, _ = problem.sample.fit(method)
         if max_dimension is None:

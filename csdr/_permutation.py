@@ -13,6 +13,7 @@ from csdr._moments import Design
 from csdr._problem import Problem, Spectrum
 from csdr._resampling import (
     check_count,
+    check_unshrunk,
     direct_estimator,
     posed,
 )
@@ -64,10 +65,7 @@ def permutation_test(
     check_count(n_permutations, "n_permutations")
     rng, last = make_generator(random_state), check_max_dimension(max_dimension)
     with posed(direct_estimator(estimator), X, y, W, sample_weight) as (direct, source, problem):
-        if problem.sample.shrinkage:
-            raise ValueError(
-                "The permutation test needs more rows than features, and no shrinkage."
-            )
+        check_unshrunk(problem, "The permutation test")
         method, power = _core.Method.direct(direct._kernel), 2 if direct._kernel == "phd" else 1
         spectrum = Spectrum(*problem.sample.fit(method))
         scores, design = _all_scores(direct._kernel, source, problem, spectrum)

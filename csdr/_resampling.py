@@ -35,6 +35,14 @@ def direct_estimator(estimator: KernelEstimator) -> KernelEstimator:
     return estimator._without_w()
 
 
+def check_unshrunk(problem: Problem, name: str) -> None:
+    if problem.sample.shrinkage:
+        raise ValueError(
+            f"{name} needs an unshrunk fit, but the shrinkage is {problem.sample.shrinkage:.2g}. "
+            "If there are more rows than features, pass an estimator with shrinkage=0."
+        )
+
+
 def in_memory(X: Data) -> Data:
     if is_dask(X):
         raise ValueError("Resampling needs X in memory. Pass X.compute(), or a sample of its rows.")

@@ -55,8 +55,8 @@ class HasTests:
         Parameters
         ----------
         groups : dict or list, default=None
-            By default each feature is tested alone. A list of names or positions is tested as one
-            group; a dict gives several such groups by name.
+            By default each feature is tested alone. A list of names or positions, or a mask, is
+            tested as one group; a dict gives several such groups by name.
         dimension : int, default=None
             For the SIR kernels: take the dimension to be known, which gives more power.
         method : "robust" or "normal", default="robust"
@@ -111,7 +111,11 @@ def _read_groups(groups: Any, names: list[str]) -> list[tuple[str, Indices]]:
     read = []
     for name, members in groups.items() if isinstance(groups, Mapping) else [(None, groups)]:
         members = [members] if isinstance(members, str | Integral) else list(members)
-        unknown = [member for member in members if member not in places]
+        if len(members) == len(names) and all(isinstance(m, bool | np.bool_) for m in members):
+            members = np.flatnonzero(members).tolist()
+        unknown = [
+            m for m in members if isinstance(m, bool | np.bool_) or np.ndim(m) or m not in places
+        ]
         if unknown or not members:
             raise ValueError(f"groups must name features, or give their positions. Got {unknown}.")
         features = np.unique([places[member] for member in members])

@@ -11,7 +11,7 @@ from csdr._evidence import probe_size
 from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator, WithW
 from csdr._moments import Design, Moments
 from csdr._resources import core_threads
-from csdr._slicing import TooLittleDataError, apply_edges, check_sliceable
+from csdr._slicing import TooLittleDataError, apply_edges, check_sliceable, read_edges
 from csdr._sources import Job, Probe, Source, Summary, join_probes, summarise
 from csdr._stream import Stream, key_design, keys_of_fit
 from csdr._table import Table, read_table
@@ -110,6 +110,8 @@ class SlicedEstimator(KernelEstimator):
         if self._uses_w and W is None:
             self._warn_without_w()
         seen = "n_features_in_" in vars(self)
+        if seen and getattr(X, "shape", ())[:1] == (0,):
+            return self
         table = self._read_known_table(X) if seen else read_table(X)
         columns = self._known_columns() if seen else describe_columns(X, table.n_columns)
         before = self._resume()
@@ -129,9 +131,7 @@ class SlicedEstimator(KernelEstimator):
         # Draws depend on the chunk itself, not on its place in the stream.
         salt = zlib.crc32(table.take(slice(64)).to_array().tobytes())
         draws = self._stream_draws(design, salt) if targets.w else None
-        job = Job(
-            design, draws, probe_size=-(-probe_size(self._kernel, table.n_columns) // n_chunks)
-        )
+        job = Job(design, draws, probe_size=-(-probe_size(self._kernel) // n_chunks))
         found = summarise(table, job._replace(keep_replicates=True), None, threads)
         assert found.replicates is None or isinstance(found.replicates, Moments)
         keys = keys._replace(weights=found.moments.weights)
@@ -142,6 +142,7 @@ class SlicedEstimator(KernelEstimator):
         stream = chunk.stream
         check_sliceable(stream.keys)
         design, moments, replicates = stream.sliced(self._plan(len(stream.moments.origin)))
+        self._check_levels(design)
         probe = join_probes(
             [
                 rows._replace(cells=design.cells[stream.locate(keys)][rows.cells])
@@ -161,7 +162,7 @@ class SlicedEstimator(KernelEstimator):
             return {"_stream": self._store(chunk.stream), "_waiting": str(reason)}
 
     def _known_columns(self) -> Attributes:
-        names = "n_features_in_", "feature_names_in_"
+        names = "n_features_in_", "feature_names_in_", "_column_numbers"
         return {name: value for name, value in vars(self).items() if name in names}
 
     def _settings(self, columns: int) -> list[Any]:
@@ -205,6 +206,6 @@ class SlicedWithW(WithW):
 
 
 def _as_lists(edges: Data) -> Any:
-    if edges is None or np.isscalar(edges):
-        return None if edges is None else float(edges)  # type: ignore[arg-type]
-    return [_as_lists(entry) for entry in edges]
+    if np.iterable(edges):
+        return [_as_lists(entry) for entry in edges]
+    return edges if edges is None else read_edges([edges], "edges").item()

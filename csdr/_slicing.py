@@ -7,7 +7,7 @@ import numpy as np
 
 from csdr import _labels, _quantiles
 from csdr._labels import count
-from csdr._targets import Targets, Variable, from_levels
+from csdr._targets import Targets, Variable, from_levels, read_variables
 from csdr._typing import Data, Floats, Indices, Labels
 
 # n_w_slices="auto" makes no more slices of W than this, which bounds the moments' size.
@@ -45,6 +45,14 @@ class TooLittleDataError(ValueError):
     """The rows cannot support a fit. More of them might, so a stream waits."""
 
 
+def read_edges(given: Data, name: str) -> Floats:
+    if np.ndim(given) == 1 and len(given):
+        _, cuts, levels, _ = read_variables(given, name, len(given))[0]
+        if levels is None and not np.isnan(cuts).any() and (cuts[1:] > cuts[:-1]).all():
+            return cuts
+    raise ValueError(f"{name} must be increasing numbers or dates. Got {given!r}.")
+
+
 def apply_edges(
     variables: list[Variable], edges: Data, name: str, *, as_levels: bool = False
 ) -> list[Variable]:
@@ -61,9 +69,7 @@ def apply_edges(
         if given is None or variable.levels is not None:
             binned.append(variable)
             continue
-        cuts = np.array(given, dtype=np.float64)
-        if cuts.ndim != 1 or not cuts.size or np.isnan(cuts).any() or (cuts[1:] <= cuts[:-1]).any():
-            raise ValueError(f"{name} must be increasing numbers. Got {given!r}.")
+        cuts = read_edges(given, name)
         intervals = _quantiles.label(variable.values, cuts)
         if as_levels:
             binned.append(from_levels(variable.name, intervals, [*range(cuts.size + 1), None]))
@@ -212,15 +218,17 @@ def check_sliceable(targets: Targets) -> None:
         raise TooLittleDataError("X has 1 sample, but at least 2 rows with weight are needed.")
     if all(_quantiles.few_distinct(variable.values, 1) is not None for variable in targets.y):
         raise TooLittleDataError(
-            "y is constant (it has one class), so there is nothing to explain."
+            "y is constant (it has one class, or lies within one of the given slices), so there is "
+            "nothing to explain."
         )
     if len(targets.y) > 2 and count(slice_response(targets, 2)) > n / 2:
         raise TooLittleDataError(
             f"y has {len(targets.y)} columns, too many to slice with {n:g} rows. Pass fewer."
         )
     for variable in (*targets.y, *targets.w):
-        if variable.levels is not None and len(variable.levels) >= targets.size.observations:
+        levels, rows = len(variable.levels or ()), targets.size.observations
+        if levels >= rows or levels > max(2 * rows / 3, 30):
             raise TooLittleDataError(
-                f"{variable.name} has a level for every row, as an ID column would. Drop it, or "
-                "pass it as numbers."
+                f"{variable.name} has a level for every row, or nearly ({levels} in {rows:g}), "
+                "as an ID column or numbers held as text would. Drop it, or pass it as numbers."
             )

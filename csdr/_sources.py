@@ -107,6 +107,7 @@ def _take_probe(table: Table, design: Design, distances: Floats, size: int) -> P
     """Outliers make up most of a fourth moment, so the farther a row lies the likelier it is."""
     rows, chance = np.arange(min(size, table.n_rows)), np.ones(1)
     if size < table.n_rows:
+        np.fmin(distances, table.n_rows, out=distances)  # the bound on a true standardised distance
         importance = np.square(distances, out=distances)
         if design.tilts is not None:
             importance *= 1 + design.tilts**2 / design.tilt_variance

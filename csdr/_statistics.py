@@ -26,7 +26,7 @@ def moved_chi_square(statistic: float, mean: float, variance: float, df: float =
     """The upper tail of a chi-square with this mean and variance; by default, Satterthwaite's."""
     if not (mean > 1e-12 and variance > 0):
         return 1.0
-    df = df or 2 * mean**2 / variance
+    df = min(df or 2 * mean**2 / variance, 1e12)
     return float(chdtrc(df, max(df + (statistic - mean) * math.sqrt(2 * df / variance), 0)))
 
 
@@ -63,20 +63,18 @@ def coordinate_outcome(
     return _save(evidence, basis, basis.means @ axes, axes.T @ basis.squares @ axes, tails)
 
 
-def _contrasts(basis: Eigenbasis, k: int) -> tuple[Floats, Floats]:
-    """Projectors on the slices' contrasts within groups, and on those of the first k directions."""
-    root = np.sqrt(basis.sizes)[:, np.newaxis]
-    used = np.linalg.qr(root * basis.means[:, :k])[0]
-    return np.eye(len(root)) - root * basis.same_group() / root.T, used @ used.T
+def _leading_contrasts(basis: Eigenbasis, k: int) -> Floats:
+    """An orthonormal basis of the slices' contrasts that the first k directions use."""
+    return np.linalg.qr(np.sqrt(basis.sizes)[:, np.newaxis] * basis.means[:, :k])[0]
 
 
 def _sir_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     n = evidence.n
     r, q, free = len(basis.directions) - k, evidence.n_contrasts - k, n - evidence.n_groups - k
     statistic = n * evidence.spectrum.values[k:].sum()
-    within, used = _contrasts(basis, k)
+    leverage = 1 - basis.shares_in_group() - (_leading_contrasts(basis, k) ** 2).sum(axis=1)
     spread = np.einsum("hjj->h", basis.squares[:, k:, k:])
-    mean = (within - used).diagonal() @ spread * n / free
+    mean = leverage @ spread * n / free
     variance = 2 * mean**2 / (r * q) * (1 - r / free) * (1 - q / free)  # as for Pillai's trace
     robust = moved_chi_square(statistic, mean, variance, r * q)
     return Outcome(statistic, r * q, chdtrc(r * q, statistic), robust)
@@ -87,28 +85,27 @@ def _sir_coordinates(
 ) -> Outcome:
     (rank, r), n = axes.shape, evidence.n
     values, shares = evidence.spectrum.values[:rank], basis.sizes / n
-    within, used = _contrasts(basis, dimension or 0)
+    # A row adds its residual times its slice's contrast, less what the other features explain.
+    factor = np.sqrt(shares)[:, np.newaxis] * basis.means
+    slopes = factor - factor @ axes @ axes.T
     if dimension is None:
-        contrasts, q = within, evidence.n_contrasts
+        leverage, q = 1 - basis.shares_in_group(), evidence.n_contrasts
         statistic = n * values @ (axes**2).sum(axis=1)
-        own = np.sqrt(basis.same_group().diagonal())[:, np.newaxis] * basis.means
-        kernel = own @ own.T * (basis.groups[:, np.newaxis] == basis.groups)
-        total, squares = kernel.trace(), (kernel**2).sum()
+        own = np.sqrt(basis.shares_in_group())[:, np.newaxis] * basis.means
+        by_group = [own[basis.groups == group] for group in range(evidence.n_groups)]
+        total, squares = (own**2).sum(), sum(((rows.T @ rows) ** 2).sum() for rows in by_group)
     else:
-        contrasts, q = used, dimension
+        used, q = _leading_contrasts(basis, dimension), dimension
+        leverage, slopes = (used**2).sum(axis=1), used @ (used.T @ slopes)
         rest = np.eye(rank) - axes @ axes.T
         statistic = n * (values[:q].sum() - np.linalg.eigvalsh(rest * values @ rest)[-q:].sum())
         total, squares = values[:q].sum(), values[:q] @ values[:q]
     # The weights of the chi-squares are 1 - lambda_j, for j up to q.
     normal = moved_chi_square(statistic, r * (q - total), 2 * r * (q - 2 * total + squares))
 
-    # A row adds its residual times its slice's contrast, less what the other features explain.
-    factor = np.sqrt(shares)[:, np.newaxis] * basis.means
-    slopes = contrasts @ (factor - factor @ axes @ axes.T)
     spread = np.einsum("jr,hjr->h", axes, basis.squares @ axes)
     fitted = slopes.T @ slopes
-    leverage = contrasts.diagonal() - 2 * (slopes * factor).sum(axis=1)
-    leverage += shares * np.tensordot(basis.squares, fitted)
+    leverage += shares * np.tensordot(basis.squares, fitted) - 2 * (slopes * factor).sum(axis=1)
     free, explained = n - evidence.n_groups - rank + r, fitted.trace()
     df = max(r * (q - explained) ** 2 / max(q - 2 * explained + (fitted**2).sum(), 1e-300), r)
     mean = spread @ leverage * n / free
@@ -130,7 +127,7 @@ def _save(
     local, pooled, alone = tails
     r, copies = len(local), evidence.n_contrasts
     covariances = squares - means[:, :, np.newaxis] * means[:, np.newaxis]
-    own = np.tensordot(basis.same_group(), squares, 1)
+    own = basis.sum_in_group(basis.shares_in_group()[:, np.newaxis, np.newaxis] * squares)
     # What the groups' own covariances add to the statistic says nothing about y.
     statistic, tested = (
         basis.sizes @ ((covariances - reference) ** 2).sum(axis=(1, 2)) / 2

@@ -99,11 +99,30 @@ def _influences(
     return np.array([local / total, gram(excess, shares) + off, alone])
 
 
-def blend_tails(parts: list[tuple[float, Tails]], rank: int) -> Tails | None:
-    """Average a stream's chunks by their rows, leaving out any from before X had this rank."""
-    parts = [(rows, tails) for rows, tails in parts if tails.by_direction.shape[-1] == rank]
-    if len(parts) < 2:
-        return parts[0][1] if parts else None
+def normal_tails(n: float, directions: Floats) -> Tails:
+    def of(correlation: Floats) -> Floats:
+        own = np.eye(len(correlation))
+        variances = 1 + 2 * correlation**2 - own
+        return np.array([variances, variances, (27 + 33 * own) / n])
+
+    axes = residual_axes(directions)
+    return Tails(of(np.eye(len(directions))), of(axes.T @ axes))
+
+
+def blend_tails(parts: list[tuple[float, Tails]], n: float, directions: Floats) -> Tails:
+    """Average a stream's chunks by their rows.
+
+    Rows that came before a fit was possible, or before X had this rank, were not measured. If they
+    are most of the rows, they are taken to be normal.
+    """
+    parts = [
+        (rows, tails) for rows, tails in parts if tails.by_direction.shape[-1] == len(directions)
+    ]
+    unmeasured = n - sum(rows for rows, _ in parts)
+    if not parts or unmeasured > n / 2:
+        parts.append((unmeasured, normal_tails(unmeasured, directions)))
+    if len(parts) == 1:
+        return parts[0][1]
     shares = np.array([rows for rows, _ in parts]) / sum(rows for rows, _ in parts)
     weights = np.array([shares, shares, shares**2])
     by_kind = zip(*(tails for _, tails in parts), strict=True)

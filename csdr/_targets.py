@@ -10,9 +10,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from csdr import _labels
-from csdr._table import frame_columns, is_frame
+from csdr import _labels, _quantiles
+from csdr._table import frame_columns, is_dask, is_frame
 from csdr._typing import Data, Floats, Indices, Labels
+
+MOST_NUMERIC_LEVELS = 10  # where it matters, numbers with no more distinct values are levels
 
 
 class Variable(NamedTuple):
@@ -33,6 +35,13 @@ class Variable(NamedTuple):
         used = np.bincount(codes, minlength=len(self.levels) + 1)[:-1] > 0
         levels = [level for level, keep in zip(self.levels, used, strict=True) if keep]
         return self._replace(values=np.append(used.cumsum() - 1.0, np.nan)[codes], levels=levels)
+
+    def classes(self) -> list[Any] | None:
+        """Its levels, or its distinct numbers if they are few."""
+        if self.levels is not None:
+            return self.levels
+        distinct = _quantiles.few_distinct(self.values, MOST_NUMERIC_LEVELS)
+        return None if distinct is None else distinct.tolist()
 
     def codes(self) -> Labels:
         """The positions of a categorical variable's levels, with missing after the last."""
@@ -140,6 +149,8 @@ def _split_columns(data: Data, name: str) -> list[tuple[str, Data]]:
                 f"{name} must be a dense array or a data frame with a row for each row of X, "
                 f"not a {type(data).__name__}."
             )
+        if is_dask(data):
+            return _split_columns(data.compute(), name)
         if is_frame(data):
             return [(f"Column {key!r} of {name}", column) for key, column in frame_columns(data)]
         if hasattr(data, "to_numpy"):  # a series, whose type may say more than its values
@@ -173,7 +184,7 @@ def _read_column(column: Data, name: str, bool_as_number: bool) -> Variable:
     if kind == "b":
         return Variable(name, column.astype(np.float64), [False, True]).without_unused_levels()
     if kind in "Mm":
-        return Variable(name, np.where(np.isnat(column), np.nan, column.astype(np.int64)))
+        return Variable(name, _microseconds(column))
     if kind in "US":
         return from_levels(name, *_labels.code_text(column))
     if kind not in "OT":
@@ -185,6 +196,11 @@ def _read_column(column: Data, name: str, bool_as_number: bool) -> Variable:
     numbers = [_as_number(level) for level in levels]
     if None not in numbers:
         return Variable(name, np.array(numbers)[codes])
+    if len(numbers) - numbers.count(None) > MOST_NUMERIC_LEVELS:
+        raise ValueError(
+            f"{name} mixes numbers with labels such as {levels[numbers.index(None)]!r}. Use NaN "
+            "for a missing number."
+        )
     return from_levels(name, codes, levels)
 
 
@@ -200,7 +216,7 @@ def _read_categorical(series: Data, name: str) -> Variable | None:
     if hasattr(series, "replace_strict") and kind.startswith(("str", "categorical")):
         text = series.cast(str)
         labels = text.drop_nulls().unique().to_list()
-        codes = text.replace_strict(labels, range(len(labels)), default=-1, return_dtype=int)
+        codes = text.replace_strict(labels, list(range(len(labels))), default=-1).cast(int)
         return from_levels(name, codes.to_numpy(), labels)
     if hasattr(series, "factorize") and kind.startswith(("str", "large_str", "dictionary")):
         codes, levels = series.factorize()
@@ -221,6 +237,12 @@ def from_levels(name: str, codes: Data, levels: list[Any], ordered: bool = False
     return Variable(name, position[codes], [plain[i] for i in order], plain if ordered else None)
 
 
+def _microseconds(times: NDArray[Any]) -> Floats:
+    """One unit for all times, so that chunks and edges agree."""
+    elapsed = times - np.datetime64(0, "us") if times.dtype.kind == "M" else times
+    return elapsed / np.timedelta64(1, "us")
+
+
 def _is_missing(level: Any) -> bool:
     return level is None or type(level).__name__ == "NAType" or bool(level != level)
 
@@ -233,8 +255,9 @@ def _as_number(level: Any) -> float | None:
     if isinstance(level, datetime) and level.tzinfo:
         level = level.astimezone(UTC).replace(tzinfo=None)
     if isinstance(level, date | timedelta):
-        kind = "M8[us]" if isinstance(level, date) else "m8[us]"
-        return float(np.array(level, kind).astype(np.int64))
+        return float(
+            _microseconds(np.array(level, "M8[us]" if isinstance(level, date) else "m8[us]"))
+        )
     return None
 
 

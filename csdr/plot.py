@@ -20,7 +20,6 @@ from csdr._typing import Data, Floats
 
 __all__ = ["ladle", "loadings", "scores", "scree", "surface"]
 
-MOST_NUMERIC_CLASSES = 2
 MOST_LOADINGS = 40
 MOST_TICKS = 12
 
@@ -199,7 +198,4 @@ def _classes(y: Variable) -> dict[float, str]:
     """The value and the name of each class; none if y is continuous."""
     if y.levels is not None:
         return {float(code): str(level) for code, level in enumerate(y.levels)}
-    distinct = np.unique(y.values)
-    return (
-        {value: f"{value:g}" for value in distinct} if len(distinct) <= MOST_NUMERIC_CLASSES else {}
-    )
+    return {value: f"{value:g}" for value in y.classes() or ()}

@@ -102,7 +102,7 @@ std::vector<double> rough_precision(const Table& table, const double* origin) {
     const double* x = read_rows(table, part_of(table.rows, stratum, strata).begin, 1, buffer).data;
     for (Index j = 0; j < table.columns; ++j) precision[j] += std::fabs(x[j] - origin[j]) / strata;
   }
-  for (double& entry : precision) entry = entry > 1e-140 ? 1 / (entry * entry) : 0;
+  for (double& entry : precision) entry = entry > 1e-140 ? 1 / (entry * entry) : 1e280;
   return precision;
 }
 

@@ -75,7 +75,8 @@ void mirror_scatters(Moments<double> moments);
 // A point among the rows. Sums about it do not cancel, however far X is from zero.
 void choose_origin(const Table& table, const double* weights, double* origin);
 
-// The inverse of each column's rough variance, or 0 if it seems constant.
+// The inverse of each column's rough variance. Where a column seems constant, any row that
+// differs is an outlier.
 std::vector<double> rough_precision(const Table& table, const double* origin);
 
 // Overwrites `out` with the moments of all rows. The result does not depend on the team's size.

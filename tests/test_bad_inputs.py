@@ -70,6 +70,8 @@ BAD_W = {
         FRAME.assign(id=[f"r{i}" for i in range(300)]),
         "Column 'id' of W has a level for every row",
     ),
+    "a stray word": ([*W[1:], "?"], r"W mixes numbers with labels such as '\?'"),
+    "numbers as text": (W.round(3).astype(str), "W has a level for every row, or nearly"),
     "three axes": (X[:, :, None], "W must have one or two axes"),
     "lists in cells": (pd.Series([[1]] * 300), "W must hold numbers or labels"),
 }
@@ -201,3 +203,9 @@ def test_the_memory_limit_can_be_set(monkeypatch):
     wide, response, _ = make_data(50, 700)
     with pytest.raises(ValueError, match=r"would need 0\.03 GiB"):
         csdr.SIR().fit(wide, response)
+
+
+def test_reordered_numbered_columns():
+    frame = pd.DataFrame(X)
+    with pytest.raises(ValueError, match="same order"):
+        csdr.SIR().fit(frame, y).transform(frame[[4, 3, 2, 1, 0]])

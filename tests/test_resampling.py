@@ -111,5 +111,9 @@ def test_misuse():
         csdr.bootstrap_intervals(csdr.SoftEnvelopeSDR().fit(X, y, W=W), X, y)
     with pytest.raises(ValueError, match="level must lie between"):
         csdr.bootstrap_intervals(csdr.SIR(), X, y, level=95)
+    with pytest.raises(ValueError, match="fitted on other data"):
+        csdr.bootstrap_intervals(csdr.SIR().fit(X, y, sample_weight=np.abs(W)), X, y)
+    with pytest.raises(ValueError, match="needs an unshrunk fit"):
+        csdr.ladle(csdr.SIR(), X[:10], y[:10])
     with pytest.raises(TypeError, match="SparseSIR has no kernel"):
         csdr.ladle(csdr.SparseSIR(), X, y)

@@ -73,6 +73,27 @@ def test_a_group_statistic_is_the_drop_in_the_trace():
         whole.coordinate_test(["a", "z"])
 
 
+def test_a_mask_of_features():
+    sir = csdr.SIR().fit(X, y)
+    assert sir.coordinate_test(np.arange(5) > 1).hypothesis == ["x2 + x3 + x4"]
+    for bad in [True, False], [[0, 1], [2, 3]]:
+        with pytest.raises(ValueError, match="groups must name features"):
+            sir.coordinate_test(bad)
+
+
+@pytest.mark.parametrize("cls", [csdr.SAVE, csdr.PHD])
+def test_rare_values_are_not_missed_by_the_sample_of_rows(cls, monkeypatch):
+    rng = np.random.default_rng(0)
+    rare = rng.random((12_000, 8)) < np.geomspace(3e-4, 3e-2, 8)
+    wide = np.column_stack([rng.standard_normal((12_000, 4)), rare])
+    response = wide[:, 0] ** 2 + rng.standard_normal(12_000)
+    orders = [rng.permutation(12_000) for _ in range(5)]
+    sampled = [cls().fit(wide[rows], response[rows]).dimension_test().p_value for rows in orders]
+    monkeypatch.setattr("csdr._evidence.PROBE_ROWS", 12_000)
+    exact = cls().fit(wide, response).dimension_test().p_value
+    assert_allclose(np.array(sampled)[:, :2], np.tile(exact[:2], (5, 1)), atol=0.05)
+
+
 def test_wide_sir_tests_without_the_slices_covariances():
     wide, response, _ = make_data(3000, 130)
     table = csdr.SIR().fit(wide, response).coordinate_test()

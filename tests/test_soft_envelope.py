@@ -108,7 +108,11 @@ def test_did_w_help():
 
 def test_did_w_help_with_labels_and_groups():
     X, y, W = make_data()
-    sdr, labels = csdr.TwoStageSDR(1, n_bootstrap=10, random_state=0), np.where(y > 0, "yes", "no")
+    sdr, labels = (
+        csdr.TwoStageSDR(1, n_bootstrap=10, random_state=0),
+        np.digitize(y, [-0.5, 0.5]) + 0.5,
+    )
     found = csdr.did_w_help(sdr, X, labels, W=W, cv=GroupKFold(3), groups=np.arange(300) % 6)
     assert found.fold_scores.shape == (3, 2)
-    assert found.fold_scores.min() > 0.8
+    assert found.metric == "accuracy"
+    assert found.fold_scores.min() > 2 / 3

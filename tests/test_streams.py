@@ -82,6 +82,24 @@ def test_a_stream_waits_until_it_can_fit():
     assert stream.partial_fit(X[50:], 1.0 * (y[50:] > 0)).transform(X).shape == (900, 1)
 
 
+def test_parts_that_cannot_be_fitted_alone():
+    ring = X[:, 0] ** 2 + X[:, 1] ** 2 > 1.4
+    inside, outside = (csdr.SAVE().partial_fit(X[rows], ring[rows]) for rows in (ring, ~ring))
+    assert_same_fit(inside.merge(outside), csdr.SAVE().fit(X, ring))
+    assert inside.dimension_test().p_value[1] < 1e-6
+
+
+def test_an_empty_chunk_changes_nothing():
+    assert_same_fit(feed(csdr.SIR(), [slice(None), slice(0)], y=y > 0), csdr.SIR().fit(X, y > 0))
+
+
+def test_dates_in_other_units():
+    days = np.datetime64("2020-01-01") + np.round(10 * y).astype(int)
+    stream = csdr.SIR(slice_edges=[pd.Timestamp("2019-12-27"), pd.Timestamp("2020-01-06")])
+    stream.partial_fit(X[:400], days[:400]).partial_fit(X[400:], days[400:].astype("M8[ns]"))
+    assert_same_fit(stream, csdr.SIR(slice_edges=[-5, 5]).fit(X, np.round(10 * y)))
+
+
 def test_continuous_w_needs_edges():
     with pytest.raises(ValueError, match=r"W is continuous.*w_slice_edges"):
         csdr.PartialSIR().partial_fit(X, y > 0, W=W)
