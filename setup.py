@@ -1,5 +1,7 @@
 """Declares the extensions. Everything else is in pyproject.toml."""
 
+import os
+import shlex
 import sys
 from glob import glob
 
@@ -9,9 +11,9 @@ from setuptools import setup
 
 ParallelCompile("CSDR_BUILD_JOBS").install()
 
-# Neither flag changes what a formula means: one allows fused multiply-adds, the other lets
-# square roots be vectorised.
+# Fused multiply-adds and vectorised square roots, but nothing that reorders arithmetic.
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-ffp-contract=fast", "-fno-math-errno"]
+FLAGS += shlex.split(os.environ.get("CXXFLAGS", ""))  # the builder has the last word
 
 
 def extension(name: str, sources: list[str]) -> Pybind11Extension:
