@@ -8,7 +8,7 @@ from csdr import _labels
 from csdr._moments import N_BLOCKS, Design
 from csdr._resources import check_memory
 from csdr._targets import SampleSize
-from csdr._typing import Floats, Labels
+from csdr._typing import Blocks, Floats
 
 MOST_ROWS = 10_000  # above this, blocks are drawn
 # Blocks give way to rows if their moments would be larger than this and than the rows' counts.
@@ -28,7 +28,7 @@ class Draws(NamedTuple):
     """Each resample's weight for each row or, if there are blocks, its multiple of each block."""
 
     weights: Floats
-    blocks: Labels | None = None
+    blocks: Blocks | None = None
 
     def take(self, rows: slice) -> "Draws":
         if self.blocks is None:
@@ -49,7 +49,7 @@ def draw(design: Design, count: int, rng: np.random.Generator, *, streaming: boo
         return Draws(_draw_rows(design.weights, design.size, count, n, rng, streaming))
 
     # Rows go to blocks at random, since the data may be sorted.
-    blocks = rng.integers(N_BLOCKS, size=n, dtype=np.int32)
+    blocks = rng.integers(N_BLOCKS, size=n, dtype=np.int16)
     counts = _draw_counts(count, N_BLOCKS, rng, streaming)
     if design.size.whole:
         # The copies that a weight stands for share one block, which would overstate the spread.

@@ -10,7 +10,7 @@ from csdr._resources import check_memory
 from csdr._slicing import Layout
 from csdr._table import Table
 from csdr._targets import SampleSize, Targets
-from csdr._typing import Floats, Indices, Labels
+from csdr._typing import Blocks, Floats, Indices, Labels
 
 # Features are made for about this many values at a time, so that they stay in cache.
 FEATURE_CHUNK = 1 << 19
@@ -122,13 +122,14 @@ def check_moment_size(groups: Labels, width: int, copies: int = 3) -> None:
         )
 
 
-def core_rows(table: Table, design: Design, blocks: Labels | None = None) -> _core.Rows:
+def core_rows(table: Table, design: Design, blocks: Blocks | None = None) -> _core.Rows:
     """With `blocks`, each block of rows gets cells and groups of its own."""
     features = [design.features.to_array()] if design.features else []
     cells, groups = design.cells, design.layout.groups
     n_blocks = 1 if blocks is None else N_BLOCKS
     if blocks is not None:
-        cells = blocks * np.int32(len(groups)) + cells
+        cells = blocks * np.int32(len(groups))
+        cells += design.cells
         groups = np.add.outer(count(groups) * np.arange(n_blocks, dtype=np.int32), groups).ravel()
     return _core.Rows(table.blocks, features, cells, groups, design.weights, design.tilts, n_blocks)
 
@@ -142,7 +143,7 @@ def accumulate(
     table: Table,
     design: Design,
     threads: int,
-    blocks: Labels | None = None,
+    blocks: Blocks | None = None,
     *,
     distances: bool = False,
 ) -> Pass:

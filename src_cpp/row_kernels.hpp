@@ -105,6 +105,25 @@ inline double squared_distance(const Rows& rows, const double* x) {
   return total;
 }
 
+inline void add_weighted(const Rows& rows, Index first, Index count, RowSpan x, RowSpan features,
+                         Accumulator& accumulator) {
+  // A resample leaves out rows at random, and a branch on each would be mispredicted.
+  Index present[kMostSpanRows], size = 0;
+  for (Index i = 0; i < count; ++i) {
+    present[size] = i;
+    size += !rows.weights || rows.weights[first + i] != 0;
+  }
+  for (Index k = 0; k < size; ++k) {
+    const Index i = present[k], cell = rows.cells[first + i];
+    const double weight = rows.weights ? rows.weights[first + i] : 1;
+    accumulator.add<true>(x[i], features[i], cell, weight);
+    if (!rows.tilts) continue;
+    const double tilt = rows.tilts[first + i];
+    const Index tilt_cell = round_up(cell + 1, rows.block_cells) - kTiltCells + (tilt < 0);
+    accumulator.add<true>(x[i], features[i], tilt_cell, weight * std::fabs(tilt));
+  }
+}
+
 inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments<double> out,
                             Scratch& scratch, Team& team) {
   Accumulator accumulator(rows, groups, out, scratch);
@@ -112,28 +131,19 @@ inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments
   for (Index first = range.begin; first < range.end; first += step) {
     if (first > range.begin) team.checkpoint();
     const Index count = std::min(step, range.end - first);
-    const RowSpan span = read_rows(rows.table, first, count, scratch.span);
-    const RowSpan more = rows.features.columns
-                             ? read_rows(rows.features, first, count, scratch.feature_span)
-                             : RowSpan{nullptr, 0};
-    for (Index i = first; i < first + count; ++i) {
-      const double* x = span[i - first];
-      const double* features = more[i - first];
-      if (rows.distances && accumulator.holds(rows.cells[i])) {
-        rows.distances[i] = squared_distance(rows, x);
-      }
-      if (!rows.weights && !rows.tilts) {
-        accumulator.add<false>(x, features, rows.cells[i], 1);
-        continue;
-      }
-      const double weight = rows.weights ? rows.weights[i] : 1;
-      if (weight == 0) continue;
-      accumulator.add<true>(x, features, rows.cells[i], weight);
-      if (rows.tilts) {
-        const Index block_end = round_up(rows.cells[i] + 1, rows.block_cells);
-        accumulator.add<true>(x, features, block_end - kTiltCells + (rows.tilts[i] < 0),
-                              weight * std::fabs(rows.tilts[i]));
-      }
+    const RowSpan x = read_rows(rows.table, first, count, scratch.span);
+    RowSpan features{nullptr, 0};
+    if (rows.features.columns)
+      features = read_rows(rows.features, first, count, scratch.feature_span);
+    if (rows.weights || rows.tilts) {
+      add_weighted(rows, first, count, x, features, accumulator);
+    } else {
+      for (Index i = 0; i < count; ++i)
+        accumulator.add<false>(x[i], features[i], rows.cells[first + i], 1);
+    }
+    for (Index i = 0; rows.distances && i < count; ++i) {
+      if (!accumulator.holds(rows.cells[first + i])) continue;
+      rows.distances[first + i] = squared_distance(rows, x[i]);
     }
   }
   accumulator.finish();

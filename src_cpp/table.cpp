@@ -111,6 +111,8 @@ RowSpan read_rows(const Table& table, Index first, Index count, std::vector<doub
   return {buffer.data(), stride};
 }
 
-Index span_rows(const Table& table) { return std::clamp<Index>(32768 / table.columns, 64, 512); }
+Index span_rows(const Table& table) {
+  return std::clamp<Index>(32768 / table.columns, 64, kMostSpanRows);
+}
 
 }  // namespace csdr

@@ -37,5 +37,6 @@ RowSpan read_rows(const Table& table, Index first, Index count, std::vector<doub
 
 // How many rows to read at once, so that a converted span stays in cache.
 Index span_rows(const Table& table);
+constexpr Index kMostSpanRows = 512;
 
 }  // namespace csdr

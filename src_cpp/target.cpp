@@ -36,7 +36,7 @@ void use_target(const std::string& name) {
 const Target& active_target() { return *selection(); }
 
 const Solver& solver_for(const Sample& sample, const Method& method) {
-  constexpr Index kMostColumns = 160, kLargestEigenproblem = 112, kMostMoments = 1 << 21;
+  constexpr Index kMostColumns = 160, kLargestEigenproblem = 80, kMostMoments = 1 << 21;
   const Layout& layout = sample.layout;
   const Index rank = sample.whitening.root.rows;
   const bool first_order = method.kernel == Kernel::sir || method.kernel == Kernel::partial_sir;

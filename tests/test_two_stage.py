@@ -36,7 +36,7 @@ class TestOnEachPath:
         check_against_baseline(X, y, W, model, xi=baseline.XI_GRID, n_w_slices=n_w_slices)
 
     @pytest.mark.parametrize("kernel", KERNELS)
-    @pytest.mark.parametrize("p", [2, 3, 7, 8, 17, 49, 112, 113, 160, 161, 200])
+    @pytest.mark.parametrize("p", [2, 3, 7, 8, 17, 49, 80, 81, 160, 161, 200])
     def test_widths(self, p, kernel):
         X, y, W = make_data(100 + 4 * p, p)
         check_against_baseline(
