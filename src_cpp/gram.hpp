@@ -29,9 +29,10 @@ void add_gram_block(Tile& tile, Index row, Index column, Index vectors) {
   const double* x = tile.data;
   for (Index k = 0; k < tile.count; ++k, x += tile.stride, upcoming += advance) {
     prefetch(upcoming);
-    for (Index v = 0; v < kVectors; ++v) {
-      const Vector right = load(x + column + v * kWidth);
-      for (Index i = 0; i < kGramRows; ++i) totals[i][v] += x[row + i] * right;
+    Vector right[kVectors];
+    for (Index v = 0; v < kVectors; ++v) right[v] = load(x + column + v * kWidth);
+    for (Index i = 0; i < kGramRows; ++i) {
+      for (Index v = 0; v < kVectors; ++v) totals[i][v] += x[row + i] * right[v];
     }
   }
   tile.upcoming = upcoming;
