@@ -13,7 +13,7 @@ ParallelCompile("CSDR_BUILD_JOBS").install()
 
 # Fused multiply-adds and vectorised square roots, but nothing that reorders arithmetic.
 FLAGS = [] if sys.platform == "win32" else ["-O3", "-ffp-contract=fast", "-fno-math-errno"]
-FLAGS += shlex.split(os.environ.get("CXXFLAGS", ""))  # the builder has the last word
+FLAGS += shlex.split(os.environ.get("CSDR_CXXFLAGS", ""))  # last, so that they can override
 
 
 def extension(name: str, sources: list[str]) -> Pybind11Extension:

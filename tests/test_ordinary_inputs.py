@@ -77,7 +77,7 @@ LABELS = {
     "polars strings": lambda c: pl.Series(WORDS[c]),
     "polars categorical": lambda c: pl.Series(WORDS[c]).cast(pl.Categorical),
     "polars enum": lambda c: pl.Series(WORDS[::-1][c]).cast(pl.Enum(WORDS[::-1].tolist())),
-    "dates": lambda c: np.datetime64("2020-01-01") + c,
+    "dates": lambda c: np.datetime64("2020-01-01") + c.astype("m8[D]"),
 }
 
 

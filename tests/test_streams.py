@@ -94,7 +94,7 @@ def test_an_empty_chunk_changes_nothing():
 
 
 def test_dates_in_other_units():
-    days = np.datetime64("2020-01-01") + np.round(10 * y).astype(int)
+    days = np.datetime64("2020-01-01") + np.round(10 * y).astype(int).astype("m8[D]")
     stream = csdr.SIR(slice_edges=[pd.Timestamp("2019-12-27"), pd.Timestamp("2020-01-06")])
     stream.partial_fit(X[:400], days[:400]).partial_fit(X[400:], days[400:].astype("M8[ns]"))
     assert_same_fit(stream, csdr.SIR(slice_edges=[-5, 5]).fit(X, np.round(10 * y)))
