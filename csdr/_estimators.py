@@ -1,6 +1,6 @@
 """The estimators that are a single kernel of sliced moments."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from sklearn.utils._param_validation import StrOptions
 
@@ -163,6 +163,13 @@ class CUME(SingleKernel):
             shrinkage=shrinkage,
             n_jobs=n_jobs,
         )
+
+
+def direct_counterpart(estimator: Any) -> SingleKernel:
+    """An envelope estimator's kernel alone, with the parameters that the two share."""
+    direct = {"sir": SIR, "save": SAVE, "dr": DirectionalRegression, "cume": CUME}[estimator.kernel]
+    shared = direct._parameter_constraints.keys() & estimator._parameter_constraints.keys()
+    return direct(**{name: getattr(estimator, name) for name in shared})
 
 
 class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):

@@ -7,7 +7,7 @@ from scipy.linalg import null_space
 
 from csdr import _core
 from csdr._labels import count
-from csdr._moments import Moments
+from csdr._moments import Moments, add_up
 from csdr._problem import Problem, Spectrum
 from csdr._slicing import Layout
 from csdr._tails import Tails, blend_tails, measure_tails, permutation_coefficients
@@ -38,9 +38,7 @@ class Eigenbasis(NamedTuple):
 
     def sum_in_group(self, values: Floats) -> Floats:
         """For each slice, the sum of `values` over the slices of its group."""
-        totals = np.zeros((count(self.groups), *values.shape[1:]))
-        np.add.at(totals, self.groups, values)
-        return totals[self.groups]
+        return add_up(values, self.groups, count(self.groups))[self.groups]
 
 
 class Evidence(NamedTuple):
@@ -75,8 +73,7 @@ class Evidence(NamedTuple):
         """The slices' rows, their means of Z, and the means of the groups that they are in."""
         shares, means, _ = self.sample.slices(self.partial, False)
         groups = self.groups()
-        totals = np.zeros((self.n_groups, means.shape[1]))
-        np.add.at(totals, groups, shares[:, np.newaxis] * means)
+        totals = add_up(shares[:, np.newaxis] * means, groups, self.n_groups)
         return self.n * shares, means, (totals / np.bincount(groups, shares)[:, np.newaxis])[groups]
 
     def all_vectors(self) -> Floats:
@@ -151,11 +148,13 @@ def gather_evidence(
     if kernel not in SECOND_ORDER:
         return evidence
     parts = [(state["n"], Tails(*state["tails"])) for state in problem.summary.earlier]
-    probe = problem.summary.probe
+    probe, vectors = problem.summary.probe, evidence.all_vectors()
+    directions = vectors @ sample.root
     if probe is not None and probe.weights.any():
         rows = problem.n * probe.weights.sum() / design.size.total
-        parts.append((rows, _measure(evidence, problem._replace(sample=sample))))
-    directions = evidence.all_vectors() @ sample.root
+        parts.append(
+            (rows, _measure(evidence, problem._replace(sample=sample), vectors, directions))
+        )
     return evidence._replace(tails=blend_tails(parts, problem.n, directions))
 
 
@@ -165,11 +164,9 @@ def _is_saturated(sample: _core.Sample) -> bool:
     return bool(shares @ (means**2).sum(axis=1) > (1 - 1e-6) * (len(shares) - 1))
 
 
-def _measure(evidence: Evidence, problem: Problem) -> Tails:
+def _measure(evidence: Evidence, problem: Problem, vectors: Floats, directions: Floats) -> Tails:
     probe, sample = problem.summary.probe, problem.sample
     assert probe is not None
-    vectors = evidence.all_vectors()
-    directions = vectors @ sample.root
     scores = (probe.rows - sample.mean) @ directions.T
     if evidence.kernel == "phd":
         deviation = np.sqrt(evidence.tilt_variance)

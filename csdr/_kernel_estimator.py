@@ -158,7 +158,7 @@ class KernelEstimator(Reducer):
 
     def _without_tests(self, layout: Layout) -> Layout:
         """The layout, less any covariances that only the tests need."""
-        if self._kernel.endswith("sir"):
+        if self._kernel.endswith("sir") and isinstance(self, HasTests):
             return layout._replace(groups=np.zeros_like(layout.groups))
         return layout
 

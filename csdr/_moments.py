@@ -29,7 +29,7 @@ class Moments(NamedTuple):
         """The same moments about another origin."""
         shift = self.origin - origin
         moved = self.weights[..., np.newaxis] * shift
-        midway = _add_up(self.sums + moved / 2, groups, self.scatters.shape[-3], axis=-2)
+        midway = add_up(self.sums + moved / 2, groups, self.scatters.shape[-3], axis=-2)
         cross = midway[..., np.newaxis] * shift
         scatters = self.scatters + cross + cross.swapaxes(-1, -2)
         return Moments(origin, self.weights, self.sums + moved, scatters)
@@ -50,13 +50,13 @@ class Moments(NamedTuple):
         """Move each cell and each group to the place that its label gives."""
         return Moments(
             self.origin,
-            _add_up(self.weights, cells, n_cells, axis=-1),
-            _add_up(self.sums, cells, n_cells, axis=-2),
-            _add_up(self.scatters, groups, n_groups, axis=-3),
+            add_up(self.weights, cells, n_cells, axis=-1),
+            add_up(self.sums, cells, n_cells, axis=-2),
+            add_up(self.scatters, groups, n_groups, axis=-3),
         )
 
 
-def _add_up(values: Floats, labels: Labels, size: int, axis: int) -> Floats:
+def add_up(values: Floats, labels: Labels, size: int, axis: int = 0) -> Floats:
     by_label = np.moveaxis(values, axis, 0)
     totals = np.zeros((size, *by_label.shape[1:]))
     np.add.at(totals, labels, by_label)

@@ -10,7 +10,7 @@ from csdr import _core, _dimension, _labels
 from csdr._base import Constraints
 from csdr._basis import Basis, fit_basis
 from csdr._docstrings import documented
-from csdr._estimators import SAVE, SIR
+from csdr._estimators import direct_counterpart
 from csdr._evidence import Evidence
 from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator, WithW
 from csdr._problem import Problem, Spectrum
@@ -82,10 +82,7 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
         return Plan(self.n_slices, scatter="y" if self._by_slice(columns) else "total")
 
     def _without_w(self) -> KernelEstimator:
-        direct = SAVE if self.kernel == "save" else SIR
-        return direct(
-            self.n_components, n_slices=self.n_slices, shrinkage=self.shrinkage, n_jobs=self.n_jobs
-        )
+        return direct_counterpart(self)
 
     def _job(self, targets: Targets, columns: int) -> Job:
         job = super()._job(targets._replace(w=[]), columns)

@@ -13,7 +13,7 @@ from csdr import _core, _dimension
 from csdr._base import Constraints
 from csdr._bootstrap import Draws, RandomState, draw, make_generator
 from csdr._docstrings import documented
-from csdr._estimators import CUME, SAVE, SIR, DirectionalRegression
+from csdr._estimators import direct_counterpart
 from csdr._evidence import Evidence
 from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator
 from csdr._leave_one_out import check_classes, fold_batches
@@ -21,7 +21,7 @@ from csdr._moments import Design
 from csdr._problem import Problem, Spectrum
 from csdr._resources import check_memory
 from csdr._sliced import EDGES, SlicedEstimator, SlicedWithW
-from csdr._slicing import Layout, Plan
+from csdr._slicing import Plan
 from csdr._sources import InMemory, Job
 from csdr._targets import Targets
 from csdr._typing import Attributes, Data, Floats, Indices
@@ -220,12 +220,8 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
     def _method(self, problem: Problem, *, resampled: bool = False) -> _core.Method:
         return self._stages(int(self.n_components), self.nu, self.xi)
 
-    def _without_tests(self, layout: Layout) -> Layout:
-        return layout
-
     def _without_w(self) -> KernelEstimator:
-        direct = {"sir": SIR, "save": SAVE, "dr": DirectionalRegression, "cume": CUME}[self.kernel]
-        return direct(**{name: getattr(self, name) for name in direct._parameter_constraints})
+        return direct_counterpart(self)
 
     def _frozen(self) -> KernelEstimator:
         xi = float(np.nan_to_num(self.xi_))
