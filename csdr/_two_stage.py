@@ -30,7 +30,7 @@ PAPER_XI = np.arange(5, 46) / 50
 RANK_TOLERANCE = 1e-10
 TIE = 1e-12  # candidates with one span differ by rounding alone
 NO_NU = np.empty(0, np.intp)
-NEEDS_ROWS = 'selection="loo" needs all the rows in memory. Use the bootstrap, or fix nu and xi.'
+NEEDS_ROWS = 'selection="loo" needs all the rows in memory. Use selection="bootstrap".'
 
 
 @documented
