@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from stored_cases import CASES, REST
 from support import CLASSES, ESTIMATORS, assert_same_fit, each, extras, fit, make_data
 
 import csdr
@@ -19,7 +20,7 @@ from csdr._base import PICKLE_FORMAT
 STORED = Path(__file__).parent / "stored"
 PIMA = csdr.datasets.load_pima()
 X, y, W = PIMA.data, PIMA.target, np.digitize(PIMA.W, [0.3, 0.6])
-FIRST, REST = slice(250), slice(250, None)
+FIRST = slice(250)
 
 
 def train(cls):
@@ -47,6 +48,30 @@ def test_stored_models_load_and_go_on(number, cls):
         stored.partial_fit(X[REST], y[REST], **extras(stored, W[REST]))
         chosen = {"nu": stored.nu_, "xi": stored.xi_} if cls is csdr.TwoStageSDR else {}
         assert_same_fit(stored, fit(stored, X, y, W, **chosen))
+
+
+def assert_same_results(found, expected):
+    assert found.keys() == expected.keys()
+    for name, values in expected.items():
+        assert_allclose(found[name], values, rtol=1e-8, atol=1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("*/cases/*")), ids=lambda path: f"{path.parts[-3]}-{path.stem}"
+)
+def test_stored_cases_give_what_they_gave(path):
+    case, record = CASES[path.stem], pickle.loads(path.read_bytes())
+    stored = pickle.loads(record["estimator"])
+    assert stored.get_params().keys() == type(stored)().get_params().keys()
+    for name, value in record["attributes"].items():
+        np.testing.assert_equal(getattr(stored, name), value, err_msg=name)
+    if "results" in record:
+        assert_same_results(case.results(stored), record["results"])
+        assert "Loadings" in stored.summary()
+    if case.resumes:
+        assert_same_results(
+            case.results(case.learn(stored, "partial_fit", REST)), record["resumed"]
+        )
 
 
 @each(ESTIMATORS | {"bootstrap": csdr.TwoStageSDR(1, nu=[2, 3], n_bootstrap=9)})
