@@ -27,8 +27,12 @@ clean:
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install -q --upgrade pip
+	$(BIN)/python -m pip install -q "pip>=26.2"
 
-.venv/with-%: $(SOURCES) | $(BIN)/pip
-	$(BIN)/pip install -q -e ".[$*]"
+.venv/built: $(SOURCES) | $(BIN)/pip
+	$(BIN)/pip install -q -e .
+	touch $@
+
+.venv/with-%: .venv/built
+	$(BIN)/pip install -q --only-deps ".[$*]"
 	touch $@

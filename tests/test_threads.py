@@ -1,6 +1,7 @@
 import _thread
 import multiprocessing
 import os
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -94,6 +95,15 @@ def test_joblib_workers_do_not_oversubscribe(monkeypatch):
     assert max(found) <= max(cpu_count() // 2, 1)
 
 
+@pytest.fixture
+def ctrl_c():
+    """A shell starts background jobs with SIGINT ignored, and Python then leaves it so."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("ctrl_c")
 @pytest.mark.parametrize("n_jobs", [1, 2])
 def test_ctrl_c_stops_compiled_work_and_keeps_the_old_fit(n_jobs):
     """The fit would take hours, and the timer's thread runs only if the GIL is released."""
