@@ -47,33 +47,41 @@ class _SerialBlas:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._holders = 0
-        self._saved: list[tuple[Any, int]] = []
+        self._saved: list[int] = []
 
     def __enter__(self) -> int:
         """Return the number of threads that the user, or joblib, allows BLAS."""
         with self._lock:
             if self._holders == 0:
-                self._saved = [(lib, lib.num_threads) for lib in _blas().lib_controllers]
-                for library, _ in self._saved:
-                    library.set_num_threads(1)
+                self._saved = [library.num_threads for library in _blas().lib_controllers]
+                _set_blas_threads([1] * len(self._saved))
             self._holders += 1
-            return min((threads for _, threads in self._saved), default=_usable_cores())
+            return min(self._saved, default=_usable_cores())
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._holders -= 1
             if self._holders == 0:
-                self._restore()
+                _set_blas_threads(self._saved)
 
     def forget_other_threads(self) -> None:
         """A forked child has none of the threads that held the lock or the limit."""
         if self._holders:
-            self._restore()
+            _set_blas_threads(self._saved)
         self._lock, self._holders = threading.Lock(), 0
 
-    def _restore(self) -> None:
-        for library, threads in self._saved:
-            library.set_num_threads(threads)
+
+def _set_blas_threads(counts: list[int]) -> None:
+    changed = False
+    for library, count in zip(_blas().lib_controllers, counts, strict=True):
+        if library.num_threads != count:
+            library.set_num_threads(count)
+            changed = True
+    # From threadpoolctl 3.8, a thread that sets OpenBLAS's limit owns it, and all others are
+    # ignored until that thread leaves a `with` block of threadpoolctl's.
+    if changed:
+        with _blas().limit(limits=None):
+            pass
 
 
 _serial_blas = _SerialBlas()
