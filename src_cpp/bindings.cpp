@@ -22,15 +22,54 @@ using MaybeDoubles = std::optional<Doubles>;
 using MomentArrays = std::tuple<Doubles, Doubles, Doubles, Doubles>;  // origin, then as Moments
 using LayoutArrays = std::tuple<Index, Input<Label>, Input<Label>, Input<Label>, Input<Label>>;
 
-// Runs `work` without the GIL, taking it back now and then for Ctrl-C and the progress bar.
+// Before Python 3.14, a daemon thread that asks for the GIL while the interpreter exits is ended
+// by unwinding its stack, which would run our destructors without the GIL. It waits here instead.
+template <class Call>
+void park_at_exit(const Call& call) {
+  struct Guard {
+    bool unwinding = true;
+    ~Guard() {
+      while (unwinding) std::this_thread::sleep_for(std::chrono::hours(1));
+    }
+  } guard;
+  call();
+  guard.unwinding = false;
+}
+
+class ReleasedGil {
+ public:
+  ReleasedGil() : state_(PyEval_SaveThread()) {}
+  ~ReleasedGil() {
+    if (state_) acquire();
+  }
+
+  // Takes the GIL back for a moment, for Ctrl-C and the progress bar.
+  void poll(const py::object& progress, Index steps) {
+    acquire();
+    bool failed = false;
+    park_at_exit([&] {
+      failed = PyErr_CheckSignals() != 0;
+      if (failed || steps == 0 || progress.is_none()) return;
+      PyObject* result = PyObject_CallFunction(progress.ptr(), "n", Py_ssize_t{steps});
+      failed = result == nullptr;
+      Py_XDECREF(result);
+    });
+    if (failed) throw py::error_already_set();
+    state_ = PyEval_SaveThread();
+  }
+
+ private:
+  void acquire() {
+    park_at_exit([state = std::exchange(state_, nullptr)] { PyEval_RestoreThread(state); });
+  }
+
+  PyThreadState* state_;
+};
+
 template <class Work>
 auto without_gil(Index threads, const py::object& progress, const Work& work) {
-  Team team(threads, [&](Index steps) {
-    py::gil_scoped_acquire acquire;
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    if (steps > 0 && !progress.is_none()) progress(steps);
-  });
-  py::gil_scoped_release release;
+  ReleasedGil gil;
+  Team team(threads, [&](Index steps) { gil.poll(progress, steps); });
   auto result = work(team);
   if (!progress.is_none()) team.report();
   return result;

@@ -2,6 +2,8 @@ import _thread
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -65,6 +67,46 @@ def test_concurrent_fits_agree_and_leave_blas_as_it_was():
     with ThreadPoolExecutor(4) as pool:
         assert set(pool.map(bootstrap, [2, 1, None, 3] * 3)) == {expected}
     assert blas_threads() == before
+
+
+def test_the_last_fit_to_leave_restores_blas_from_any_thread():
+    before = blas_threads()
+    first, second = core_threads(None), core_threads(None)
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as other:
+        one.submit(first.__enter__).result()
+        other.submit(second.__enter__).result()
+        one.submit(first.__exit__, None, None, None).result()
+        assert set(blas_threads()) == {1}
+        other.submit(second.__exit__, None, None, None).result()
+        assert blas_threads() == before
+
+
+def test_after_a_fit_another_thread_can_limit_blas():
+    def limited():
+        with threadpool_limits(1):
+            return blas_threads()
+
+    bootstrap()
+    with ThreadPoolExecutor(1) as pool:
+        assert set(pool.submit(limited).result()) == {1}
+
+
+DAEMONS = """
+import threading, time, csdr
+X, y, W, _ = csdr.datasets.make_paper_model(2, random_state=0)
+def work(**options):
+    while True:
+        csdr.TwoStageSDR(**options).fit(X, y, W=W)
+for options in {}, {"n_bootstrap": 10}, {"n_bootstrap": 30_000, "verbose": True}:
+    threading.Thread(target=work, kwargs=options, daemon=True).start()
+time.sleep(0.3)
+"""
+
+
+@pytest.mark.processes
+def test_the_interpreter_exits_while_daemon_threads_fit():
+    runs = [subprocess.Popen([sys.executable, "-c", DAEMONS]) for _ in range(4)]
+    assert [run.wait() for run in runs] == [0] * 4
 
 
 @pytest.mark.processes
