@@ -14,6 +14,7 @@ from csdr._typing import Blocks, Floats, Indices, Labels
 
 # Features are made for about this many values at a time, so that they stay in cache.
 FEATURE_CHUNK = 1 << 19
+MOST_COLUMNS = 32_750  # dsyevd's workspace, 2 p^2 + 70 p + 1, must be counted by an int
 N_BLOCKS = 512  # of rows, which a bootstrap of large n draws in their place
 
 
@@ -114,6 +115,12 @@ def moment_size(groups: Labels, width: int) -> int:
 
 
 def check_moment_size(groups: Labels, width: int, copies: int = 3) -> None:
+    if width > MOST_COLUMNS:
+        check_memory(9 * width**2, f"X has {width:,} columns: use fewer (SparseSIR suits wide X)")
+        raise ValueError(
+            f"X has {width:,} columns, past the limit of {MOST_COLUMNS:,} that LAPACK's 32-bit "
+            "integers set. Use fewer, or SparseSIR."
+        )
     if len(groups) * width**2 * copies > 1 << 18:
         check_memory(
             copies * moment_size(groups, width) + 6 * width**2,

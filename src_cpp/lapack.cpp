@@ -2,6 +2,7 @@
 #include "lapack.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <stdexcept>
 #include <string>
 
@@ -10,8 +11,12 @@ namespace {
 
 Routines call{};
 
-// The memory limit keeps every dimension far below 2^31.
-int narrow(Index value) { return static_cast<int>(value); }
+int narrow(Index value) {
+  if (value > std::numeric_limits<int>::max()) {
+    throw std::length_error("The problem is too large for LAPACK's 32-bit integers.");
+  }
+  return static_cast<int>(value);
+}
 int leading(Index stride) { return narrow(std::max<Index>(stride, 1)); }
 
 void check(int info, const char* routine) {

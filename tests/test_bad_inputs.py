@@ -209,3 +209,9 @@ def test_reordered_numbered_columns():
     frame = pd.DataFrame(X)
     with pytest.raises(ValueError, match="same order"):
         csdr.SIR().fit(frame, y).transform(frame[[4, 3, 2, 1, 0]])
+
+
+def test_more_columns_than_lapack_can_count(monkeypatch):
+    monkeypatch.setenv("CSDR_MEMORY_LIMIT_GIB", "1000")
+    with pytest.raises(ValueError, match="32,751 columns, past the limit of 32,750"):
+        csdr.SIR().fit(np.eye(4, 32_751), [0, 0, 1, 1])
