@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from csdr import _labels
 from csdr._moments import N_BLOCKS, Design
@@ -19,8 +20,9 @@ RandomState = int | np.random.RandomState | np.random.Generator | None
 
 
 def make_generator(random_state: RandomState) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(2**31, size=4))
+    """As in scikit-learn, None draws from NumPy's global state, which `np.random.seed` sets."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))
     return np.random.default_rng(random_state)
 
 

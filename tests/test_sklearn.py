@@ -10,6 +10,9 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils import estimator_checks
 from support import CLASSES, ESTIMATORS, WITH_W, each, make_data
 
+import csdr
+from csdr.datasets import make_paper_model
+
 pytestmark = pytest.mark.filterwarnings("ignore:.*was given no W")
 
 
@@ -62,3 +65,22 @@ def test_w_reaches_the_estimator_rightly_sliced(estimator, routing):
         search.fit(X, y, **params)
     assert_allclose(found, expected, rtol=1e-9)
     assert_allclose(search.cv_results_["mean_test_score"][0], np.mean(expected), rtol=1e-9)
+
+
+def test_no_random_state_follows_the_global_seed():
+    def draw_everything(seed):
+        np.random.seed(seed)  # noqa: NPY002
+        return [
+            make_paper_model().y,
+            csdr.TwoStageSDR(1, n_bootstrap=5).fit(X, y, W=W).variability_,
+            csdr.TwoStageSDR(1, n_bootstrap=5).partial_fit(X, y > 0, W=W > 0).variability_,
+            csdr.bootstrap_intervals(csdr.SIR(1), X, y, n_bootstrap=5).replicates,
+            csdr.ladle(csdr.SIR(), X, y, n_bootstrap=5).curve,
+            csdr.permutation_test(csdr.SIR(), X, y).p_value,
+            csdr.did_w_help(csdr.SoftEnvelopeSDR(1), X, y, W=W, n_repeats=1).fold_scores,
+        ]
+
+    X, y, W = make_data()
+    for first, again, other in zip(*map(draw_everything, (1, 1, 2)), strict=True):
+        assert np.array_equal(first, again)
+        assert not np.array_equal(first, other)
