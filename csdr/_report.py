@@ -50,7 +50,7 @@ def _overview(estimator: Any) -> Section:
     for name, best in ("variability_", np.min), ("loo_accuracy_", np.max):
         if np.isfinite(getattr(estimator, name, np.nan)).all():
             facts[name[:-1]] = best(getattr(estimator, name))
-    return Section(type(estimator).__name__, [("", facts), ("", facts.values())])
+    return Section(type(estimator).__name__, [("", list(facts)), ("", list(facts.values()))])
 
 
 def _slices(estimator: Any) -> Section:
@@ -59,7 +59,7 @@ def _slices(estimator: Any) -> Section:
     return Section(
         "Slices",
         [
-            ("of", by_variable),
+            ("of", list(by_variable)),
             ("count", [len(each) for each in weights]),
             ("smallest", [each.min() for each in weights]),
             ("largest", [each.max() for each in weights]),

@@ -1,6 +1,7 @@
 """Summaries and plots, with names that could be taken for markup."""
 
 import io
+import pickle
 from html import escape
 
 import matplotlib.pyplot as plt
@@ -96,3 +97,21 @@ def test_surface_marks_the_choice(ax, envelope):
     assert ax.images[0].get_array()[row, column] == sdr.variability_.min()
     with pytest.raises(ValueError, match="has a surface"):
         plot.surface(csdr.SIR().fit(X, y), ax=ax)
+
+
+@each(ESTIMATORS)
+def test_a_summary_pickles(estimator):
+    report = fit(estimator, FRAME, y, W).summary()
+    assert repr(pickle.loads(pickle.dumps(report))) == repr(report)
+
+
+def test_other_results_pickle():
+    sir = csdr.SIR().fit(FRAME, y)
+    for result in (
+        sir.coordinate_test(),
+        csdr.bootstrap_intervals(sir, FRAME, y),
+        csdr.ladle(sir, FRAME, y),
+        csdr.permutation_test(sir, FRAME, y),
+        csdr.did_w_help(csdr.SoftEnvelopeSDR(1), X, y, W=W, n_repeats=1),
+    ):
+        assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
