@@ -7,16 +7,16 @@ from typing import Any, ClassVar, Self
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils._param_validation import Interval
+from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from csdr import _core
+from csdr._frames import Label, column_names, is_dask, plain_label
+from csdr._persistence import from_state, to_state
 from csdr._resources import core_threads
-from csdr._table import Table, is_dask, read_table
+from csdr._table import Table, read_table
 from csdr._typing import Attributes, Data, Floats
 
-# Raise this with any change to what a pickle holds, and migrate the older in __setstate__.
-PICKLE_FORMAT = 1
-FITTED_PRIVATE = "_column_numbers", "_evidence", "_stream", "_waiting"
+FITTED_PRIVATE = "_column_labels", "_evidence", "_stream", "_waiting"
 
 Constraints = dict[str, list[Any]]
 N_JOBS = [
@@ -54,16 +54,17 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """
         self._check_fitted()
         if is_dask(X):
-            from csdr._dask import lazy_scores, stand_in
+            from csdr._dask import lazy_scores, scores_in_memory, stand_in
 
             self._check_columns(stand_in(X))
-            return lazy_scores(X, self.mean_, self.components_)
+            lazy = _get_output_config("transform", self)["dense"] == "default"
+            return (lazy_scores if lazy else scores_in_memory)(X, self.mean_, self.components_)
         table = self._read_known_table(X)
         with core_threads(self.n_jobs, table.n_rows * self.components_.size) as threads:
-            return project(table, self.mean_, self.components_, threads)
+            return table.project(self.mean_, self.components_, threads)
 
     def _read_known_table(self, X: Data) -> Table:
-        if hasattr(X, "columns"):
+        if column_names(X, "X") is not None:
             self._check_columns(X)  # wrong names explain more than any fault in the values
             return read_table(X)
         table = read_table(X)
@@ -72,10 +73,11 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return table
 
     def _check_columns(self, X: Data) -> None:
+        known, given = vars(self).get("_column_labels"), _column_labels(X)
+        names = column_names(X, "X")
+        if names is not None and (known or given):
+            check_labels(known or feature_names_in(self), given or names)
         validate_data(self, X, reset=False, skip_check_array=True)
-        known, given = vars(self).get("_column_numbers"), _column_numbers(X)
-        if known and given != known and set(given) == set(known):
-            raise ValueError("The columns of X must be in the same order as they were in fit.")
 
     def _check_fitted(self) -> None:
         if "_waiting" in self.__dict__:
@@ -123,39 +125,47 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> Attributes:
-        return {**super().__getstate__(), "_format": PICKLE_FORMAT}
+        return to_state(super().__getstate__())
 
     def __setstate__(self, state: Attributes) -> None:
-        if state["_format"] > PICKLE_FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was stored in format {state['_format']}, and this "
-                f"csdr reads up to {PICKLE_FORMAT}. Upgrade csdr."
-            )
-        self.__dict__.update({name: value for name, value in state.items() if name != "_format"})
+        from_state(self, state)
 
 
 def describe_columns(X: Data, n_columns: int) -> Attributes:
-    """`n_features_in_` and, for a data frame, `feature_names_in_`."""
-    if not hasattr(X, "columns"):
+    """`n_features_in_` and, for a data frame, the names of its columns."""
+    if column_names(X, "X") is None:
         return {"n_features_in_": n_columns}
     blank = BaseEstimator()
     validate_data(blank, X, skip_check_array=True)
-    numbers = _column_numbers(X)
-    return vars(blank) | ({"_column_numbers": numbers} if numbers else {})
+    labels = _column_labels(X)
+    return vars(blank) | ({"_column_labels": labels} if labels else {})
 
 
-def _column_numbers(X: Data) -> list[int]:
-    """scikit-learn checks only names that are text."""
-    return [int(name) for name in getattr(X, "columns", ()) if isinstance(name, Integral)]
+def _column_labels(X: Data) -> list[Label] | None:
+    """The names of the columns unless they are text, which scikit-learn checks."""
+    names = column_names(X, "X") or []
+    return None if all(isinstance(name, str) for name in names) else list(map(plain_label, names))
+
+
+def check_labels(known: list[Any] | None, given: list[Any] | None) -> None:
+    if known is None or given is None or known == given or len(known) != len(given):
+        return
+    unnamed = list(range(len(known)))  # pandas numbers the columns of a frame that has no names
+    if unnamed in (known, given) and any(isinstance(name, str) for name in known + given):
+        return
+    fault = "are not in the same order as" if set(known) == set(given) else "have other names than"
+    j = next(j for j, name in enumerate(given) if name != known[j])
+    raise ValueError(
+        f"The columns of X {fault} in fit: column {j} is {given[j]!r}, and was {known[j]!r}. "
+        "Select them as they were in fit to match them by name, or pass X.to_numpy() to match "
+        "them by position."
+    )
+
+
+def feature_names_in(estimator: Reducer) -> list[str] | None:
+    return list(estimator.feature_names_in_) if hasattr(estimator, "feature_names_in_") else None
 
 
 def feature_names(estimator: Reducer) -> list[str]:
     default = (f"x{j}" for j in range(estimator.n_features_in_))
     return list(getattr(estimator, "feature_names_in_", default))
-
-
-def project(table: Table, mean: Floats, components: Floats, threads: int) -> Floats:
-    finite, scores = _core.project(table.blocks, mean, components, threads)
-    if not finite:
-        table.explain_non_finite()
-    return scores

@@ -53,7 +53,7 @@ def draw(design: Design, count: int, rng: np.random.Generator, *, streaming: boo
     # Rows go to blocks at random, since the data may be sorted.
     blocks = rng.integers(N_BLOCKS, size=n, dtype=np.int16)
     counts = _draw_counts(count, N_BLOCKS, rng, streaming)
-    if design.size.whole:
+    if design.size.repeats:
         # The copies that a weight stands for share one block, which would overstate the spread.
         counts = 1 + (counts - 1) * np.sqrt(design.size.total / design.size.squares)
     return Draws(counts, blocks)
@@ -69,7 +69,7 @@ def _draw_rows(
 ) -> Floats:
     if weights is None or size.total == size.squares == n:
         return _draw_counts(count, n, rng, streaming)
-    if not size.whole or size.total > 2**53:
+    if not size.repeats or size.total > 2**53:
         return _draw_counts(count, n, rng, streaming) * weights
     if streaming:
         return rng.poisson(weights, (count, n)).astype(np.float64)

@@ -31,6 +31,7 @@ class Rows:
     def __init__(
         self,
         blocks: Sequence[NDArray[Any]],
+        rows: Indices | None,
         features: Sequence[Floats],
         cells: Labels,
         group_of_cell: Labels,
@@ -45,7 +46,7 @@ class Rows:
         """Return whether all is finite, each row's rough squared distance if asked, and moments."""
     def reweighted(self, weights: Floats, /) -> Resamples:
         """Return a resample for each row of `weights`."""
-    def permuted(self, orders: Labels, /) -> Resamples:
+    def permuted(self, orders: Indices, /) -> Resamples:
         """Return a resample for each row of `orders`, which rearranges X but not the features."""
 
 class Sample:
@@ -101,7 +102,12 @@ def mix(mixture: Floats, stack: Floats, threads: int, /) -> Floats:
     """Return the product of `mixture` with the first axis of `stack`."""
 
 def project(
-    blocks: Sequence[NDArray[Any]], mean: Floats, components: Floats, threads: int, /
+    blocks: Sequence[NDArray[Any]],
+    rows: Indices | None,
+    mean: Floats,
+    components: Floats,
+    threads: int,
+    /,
 ) -> tuple[bool, Floats]:
     """Return whether the scores are finite, and the scores."""
 

@@ -1,23 +1,31 @@
-"""Dask input: each worker returns the moments of its chunks, and they merge in a tree."""
+"""Dask input: each worker returns the moments of its parts, and they merge in a tree."""
 
-from collections.abc import Callable, Sequence
-from itertools import pairwise
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import dask
 import dask.array as da
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.base import clone
 
-from csdr._base import describe_columns, project
+from csdr._base import describe_columns
+from csdr._frames import check_same_order, concatenate, is_dask, row_index
 from csdr._kernel_estimator import KernelEstimator
 from csdr._moments import Moments
+from csdr._partitions import Partitions, is_shuffled, partition, parts_of
 from csdr._resources import core_threads
 from csdr._sliced import Chunk, SlicedEstimator
 from csdr._slicing import Plan
 from csdr._sources import Job, Summary, Trend, join_probes, summarise
-from csdr._table import is_dask, read_table
-from csdr._typing import Attributes, Data, Floats
+from csdr._table import read_table
+from csdr._targets import read_variables
+from csdr._typing import Attributes, Data, Floats, Indices
+
+TARGETS = "y", "W", "sample_weight"
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses no bits
+
+Hashes = NDArray[np.uint64]
 
 
 class _Sealed:
@@ -25,6 +33,16 @@ class _Sealed:
 
     def __init__(self, value: Any) -> None:
         self.value = value
+
+
+class _Share(NamedTuple):
+    """What the second reading of one part needs from the first."""
+
+    job: Job
+    n_rows: int
+    kept: Indices | None  # the rows with weight
+    hashes: Hashes | None  # of each row's paired targets
+    may_reorder: bool  # no target is matched by position
 
 
 def stand_in(X: Data) -> Data:
@@ -41,15 +59,28 @@ def lazy_scores(X: Data, mean: Floats, components: Floats) -> Data:
         X = X.rechunk({1: -1})
         chunks = X.chunks[0], (count,)
         return X.map_blocks(_scores, mean, components, chunks=chunks, dtype=float, meta=meta)
-    parts = (dask.delayed(_scores)(part, mean, components) for part in X.to_delayed())
-    return da.concatenate([da.from_delayed(part, (np.nan, count), meta=meta) for part in parts])
+    # Unoptimised, the graph still shares its shuffles with the other columns of X's frame.
+    parts = parts_of(X, optimize=not is_shuffled(X))
+    scores = (dask.delayed(_scores)(part, mean, components) for part in parts)
+    return da.concatenate([da.from_delayed(part, (np.nan, count), meta=meta) for part in scores])
+
+
+def scores_in_memory(X: Data, mean: Floats, components: Floats) -> Data:
+    """For `set_output`. The index of a frame comes from the same evaluation as its scores."""
+    parts = (dask.delayed(_indexed_scores)(part, mean, components) for part in parts_of(X))
+    return concatenate(list(dask.compute(*parts)))
+
+
+def _indexed_scores(part: Data, mean: Floats, components: Floats) -> Data:
+    scores = _scores(part, mean, components)
+    return scores if row_index(part) is None else type(part)(scores, index=part.index)
 
 
 def _scores(part: Data, mean: Floats, components: Floats) -> Floats:
     if len(part) == 0:
         return np.empty((0, len(components)))
     with core_threads(1):
-        return project(read_table(part), mean, components, 1)
+        return read_table(part).project(mean, components, 1)
 
 
 def fit_distributed(
@@ -58,16 +89,17 @@ def fit_distributed(
     width = stand_in(X).shape[1]
     columns = describe_columns(stand_in(X), width)
     blank = dask.delayed(_Sealed(clone(estimator)))
-    targets = y, W, sample_weight
-    if isinstance(estimator, SlicedEstimator) and estimator._slices_are_given(W is not None):
-        chunks = _aligned_parts(X, targets)
-        if chunks:
-            parts = [dask.delayed(_stream_part)(blank, len(chunks), *chunk) for chunk in chunks]
-            plan = _Sealed(estimator._plan(width))
-            chunk = _merge_tree(parts, _merge_chunks, plan)
-            with core_threads(estimator.n_jobs) as threads:
-                return columns | estimator._fit_stream(chunk, [], threads)
-    source = Distributed(blank, X, width, targets)
+    parts = partition(X, dict(zip(TARGETS, (y, W, sample_weight), strict=True)))
+    in_chunks = isinstance(estimator, SlicedEstimator) and not parts.apart
+    if in_chunks and estimator._slices_are_given(W is not None):
+        chunks = [
+            dask.delayed(_stream_part)(blank, len(parts.X), part, _paired(parts, k))
+            for k, part in enumerate(parts.X)
+        ]
+        chunk = _merge_tree(chunks, _merge_chunks, _Sealed(estimator._plan(width)))
+        with core_threads(estimator.n_jobs) as threads:
+            return columns | estimator._fit_stream(chunk, [], threads)
+    source = Distributed(blank, parts, width)
     with core_threads(estimator.n_jobs) as threads:
         return columns | estimator._fit_source(source, threads)
 
@@ -75,64 +107,39 @@ def fit_distributed(
 class Distributed:
     """Slices come from all of y and W, so one task gathers those. X is never gathered."""
 
-    def __init__(self, blank: Any, X: Data, width: int, targets: Sequence[Data]) -> None:
-        self._parts = _parts(X)
-        lengths = _lengths(X, targets[0])
-        held = [target if is_dask(target) else _unseal(_Sealed(target)) for target in targets]
-        planned = dask.delayed(_plan_job)(blank, width, dask.delayed(sum)(lengths), *held)
-        # Finish this first: if y is computed from X, no chunk of X may wait for it in memory.
-        self._planned, lengths = dask.persist(planned, dask.delayed(lengths))
-        header, lengths = dask.compute(_take(self._planned, 0, 0), lengths)
-        self.job: Job = header.value
-        self._bounds = list(pairwise(np.cumsum([0, *lengths]).tolist()))
+    def __init__(self, blank: Any, parts: Partitions, width: int) -> None:
+        self._parts = parts
+        paired = [_paired(parts, k) for k in range(len(parts.X))]
+        apart = {name: _gathered(target) for name, target in parts.apart.items()}
+        by_label = any(hasattr(target, "loc") for target in parts.apart.values())
+        if parts.lengths:
+            rows: list[Any] = parts.lengths
+        elif parts.paired and not by_label:  # so as not to read X for its length
+            rows = [dask.delayed(len)(part) for part in next(iter(parts.paired.values()))]
+        else:
+            rows = [dask.delayed(_index_or_length)(part) for part in parts.X]
+        # Finish this first: if y is computed from X, no part of X may wait for it in memory.
+        (self._shares,) = dask.persist(dask.delayed(_plan)(blank, width, rows, paired, apart))
+        self.job: Job = _header(self._shares).compute().value
 
     def summarise(self, trend: Trend | None = None) -> Summary:
-        parts = [
-            dask.delayed(_summarise_part)(part, _take(self._planned, *bounds), _Sealed(trend))
-            for part, bounds in zip(self._parts, self._bounds, strict=True)
+        summaries = [
+            dask.delayed(_summarise_part)(
+                part, _paired(self._parts, k), _share(self._shares, k), _Sealed(trend)
+            )
+            for k, part in enumerate(self._parts.X)
         ]
-        return _merge_tree(parts, _merge_summaries, _Sealed(self.job))
+        return _merge_tree(summaries, _merge_summaries, _Sealed(self.job))
 
 
-def _parts(collection: Data) -> list[Any]:
-    if isinstance(collection, da.Array):
-        return list(
-            collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1)).to_delayed().flat
-        )
-    return list(collection.to_delayed())
+def _gathered(target: Data) -> Any:
+    if is_dask(target):
+        return dask.delayed(concatenate)(parts_of(target))
+    return _unseal(_Sealed(target))
 
 
-def _known_lengths(collection: Data) -> list[int] | None:
-    if isinstance(collection, da.Array) and not np.isnan(collection.shape[0]):
-        return list(collection.chunks[0])
-    return None
-
-
-def _lengths(X: Data, y: Data) -> list[Any]:
-    """The lengths of X's chunks, from y's if they are unknown, so as not to read X for them."""
-    known = _known_lengths(X)
-    if known:
-        return known
-    alike = is_dask(y) and not _known_lengths(y) and len(_parts(y)) == len(_parts(X))
-    return [dask.delayed(len)(part) for part in _parts(y if alike else X)]
-
-
-def _aligned_parts(X: Data, targets: Sequence[Data]) -> list[tuple[Any, ...]] | None:
-    """The chunks of X beside those of the targets, if they match without reading anything."""
-    columns = [_parts(X)]
-    lengths = _known_lengths(X)
-    for target in targets:
-        if target is None:
-            columns.append([None] * len(columns[0]))
-            continue
-        if not is_dask(target):
-            return None
-        if lengths and sum(_known_lengths(target) or ()) == sum(lengths):
-            target = target.rechunk({0: tuple(lengths)})
-        elif lengths or _known_lengths(target) or len(_parts(target)) != len(columns[0]):
-            return None
-        columns.append(_parts(target))
-    return list(zip(*columns, strict=True))
+def _paired(parts: Partitions, k: int) -> dict[str, Any]:
+    return {name: own[k] for name, own in parts.paired.items()}
 
 
 def _merge_tree(parts: list[Any], merge: Callable[..., Any], context: _Sealed) -> Any:
@@ -144,11 +151,11 @@ def _merge_tree(parts: list[Any], merge: Callable[..., Any], context: _Sealed) -
         parts = merged + parts[2 * len(merged) :]
     result = parts[0].compute()
     if result is None:
-        raise ValueError("X has no rows.")
+        raise ValueError("X has no rows with weight.")
     return result
 
 
-# What follows runs on the workers. An empty chunk gives None.
+# What follows runs on the workers. A part with no rows gives None.
 
 
 @dask.delayed  # type: ignore[untyped-decorator]
@@ -157,35 +164,95 @@ def _unseal(sealed: _Sealed) -> Any:
 
 
 @dask.delayed  # type: ignore[untyped-decorator]
-def _take(job: _Sealed, start: int, stop: int) -> _Sealed:
-    return _Sealed(job.value.take(slice(start, stop)))
+def _share(shares: _Sealed, k: int) -> _Sealed:
+    return _Sealed(shares.value[k])
 
 
-def _plan_job(blank: _Sealed, width: int, n_rows: int, *targets: Data) -> _Sealed:
-    if n_rows == 0:
+@dask.delayed  # type: ignore[untyped-decorator]
+def _header(shares: _Sealed) -> _Sealed:
+    return _Sealed(shares.value[-1])
+
+
+def _index_or_length(part: Data) -> Any:
+    return len(part) if row_index(part) is None else row_index(part)
+
+
+def _plan(
+    blank: _Sealed, width: int, rows: list[Any], paired: list[dict[str, Data]], apart: Attributes
+) -> _Sealed:
+    """Each part's share of the job and, last, the job with no rows."""
+    lengths = [own if isinstance(own, int) else len(own) for own in rows]
+    if not any(lengths):
         raise ValueError("X has no rows.")
-    estimator = blank.value
-    return _Sealed(estimator._checked_job(estimator._read_targets(*targets, n_rows), width))
+    index = None if isinstance(rows[0], int) else rows[0].append(rows[1:])
+    given = apart | {name: concatenate([part[name] for part in paired]) for name in paired[0]}
+    targets = blank.value._read_targets(*map(given.get, TARGETS), sum(lengths), index)
+    job = blank.value._checked_job(targets, width)
+    starts = np.cumsum([0, *lengths])
+    bounds = starts if targets.rows is None else targets.rows.searchsorted(starts)
+    shares = []
+    for k, length in enumerate(lengths):
+        own = slice(bounds[k], bounds[k + 1])
+        kept = None if targets.rows is None else targets.rows[own] - starts[k]
+        shares.append(_Share(job.take(own), length, kept, _hashes(paired[k], length), not apart))
+    return _Sealed([*shares, job.take(slice(0))])
 
 
-def _summarise_part(part: Data, job: _Sealed, trend: _Sealed) -> Summary | None:
-    expected = len(job.value.design.cells)
-    if len(part) != expected:
+def _hashes(targets: dict[str, Data], n_rows: int) -> Hashes | None:
+    if not targets or not n_rows:
+        return None
+    hashes = np.zeros(n_rows, np.uint64)
+    for name, target in targets.items():
+        for variable in read_variables(target, name, n_rows):
+            hashes = (hashes ^ hashes >> np.uint64(32)) * MIXER + variable.values.view(np.uint64)
+    return hashes
+
+
+def _summarise_part(
+    part: Data, targets: dict[str, Data], sealed: _Sealed, trend: _Sealed
+) -> Summary | None:
+    share: _Share = sealed.value
+    if len(part) != share.n_rows:
         raise ValueError(
-            f"A chunk of X has {len(part)} rows, but that of y has {expected}. "
+            f"A chunk of X has {len(part)} rows, but that of y has {share.n_rows}. "
             "Partition them alike."
         )
-    if expected == 0:
+    if not len(share.job.design.cells):
         return None
+    _check_indexes(part, targets)
+    table, order = read_table(part), _first_order(share, _hashes(targets, len(part)))
+    for rows in order, share.kept:
+        table = table if rows is None else table.take(rows)
     with core_threads(1):
-        return summarise(read_table(part), job.value._replace(keep_replicates=True), trend.value, 1)
+        return summarise(table, share.job._replace(keep_replicates=True), trend.value, 1)
 
 
-def _stream_part(blank: _Sealed, n_parts: int, part: Data, *targets: Data) -> Chunk | None:
+def _first_order(share: _Share, hashes: Hashes | None) -> Indices | None:
+    """The rows in the order of the first reading. Those with equal targets may change places."""
+    if hashes is None or share.hashes is None or np.array_equal(hashes, share.hashes):
+        return None
+    order = np.empty(len(hashes), np.intp)
+    order[share.hashes.argsort()] = hashes.argsort()
+    if not (share.may_reorder and np.array_equal(hashes[order], share.hashes)):
+        raise ValueError(
+            "A part of the Dask data gave other rows when it was read again, or gave them in "
+            "another order than a target that is held apart. Persist it first."
+        )
+    return order
+
+
+def _check_indexes(part: Data, targets: dict[str, Data]) -> None:
+    check_same_order({name: row_index(data) for name, data in ({"X": part} | targets).items()})
+
+
+def _stream_part(
+    blank: _Sealed, n_parts: int, part: Data, targets: dict[str, Data]
+) -> Chunk | None:
     if len(part) == 0:
         return None
     with core_threads(1):
-        return blank.value._read_chunk(read_table(part), *targets, 1, n_parts)
+        given = map(targets.get, TARGETS)
+        return blank.value._read_chunk(read_table(part), *given, row_index(part), 1, n_parts)
 
 
 def _merge_present(merge: Callable[..., Any], first: Any, second: Any, context: _Sealed) -> Any:

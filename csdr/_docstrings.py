@@ -9,6 +9,9 @@ SHARED_PARAMETERS = """n_components : int, "auto" or "bic", default="auto"
     shrinkage : float or "auto", default="auto"
         How far the covariance of X is moved towards its diagonal, from 0 to 1. "auto" leaves it
         alone unless the columns near or pass the rows in number.
+    weight_type : "sampling" or "frequency", default="sampling"
+        Sampling weights are relative: multiplying them by a constant changes nothing. Frequency
+        weights are whole numbers that count repeats of a row.
     n_jobs : int, default=None
         Threads. None uses the cores that BLAS may use, when the work is large enough to pay.
         The result is the same, bit for bit, for any value."""

@@ -21,12 +21,14 @@ class SingleKernel(SlicedEstimator):
         n_slices: int | None = 10,
         slice_edges: Data = None,
         shrinkage: float | str = "auto",
+        weight_type: str = "sampling",
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.n_slices = n_slices
         self.slice_edges = slice_edges
         self.shrinkage = shrinkage
+        self.weight_type = weight_type
         self.n_jobs = n_jobs
 
     def _plan(self, columns: int) -> Plan:
@@ -154,6 +156,7 @@ class CUME(SingleKernel):
         n_slices: int | None = 2000,
         slice_edges: Data = None,
         shrinkage: float | str = "auto",
+        weight_type: str = "sampling",
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
@@ -161,6 +164,7 @@ class CUME(SingleKernel):
             n_slices=n_slices,
             slice_edges=slice_edges,
             shrinkage=shrinkage,
+            weight_type=weight_type,
             n_jobs=n_jobs,
         )
 
@@ -188,6 +192,7 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
         slice_edges: Data = None,
         w_slice_edges: Data = None,
         shrinkage: float | str = "auto",
+        weight_type: str = "sampling",
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
@@ -196,6 +201,7 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
         self.slice_edges = slice_edges
         self.w_slice_edges = w_slice_edges
         self.shrinkage = shrinkage
+        self.weight_type = weight_type
         self.n_jobs = n_jobs
 
     def _plan(self, columns: int) -> Plan:

@@ -18,6 +18,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
 from csdr._bootstrap import RandomState, make_generator
+from csdr._frames import row_index
 from csdr._soft import SoftEnvelopeSDR
 from csdr._table import read_table
 from csdr._tables import Printable, Section
@@ -121,7 +122,7 @@ def did_w_help(
     if W is None:
         raise ValueError("W is None, so there is nothing to compare.")
     n_rows = read_table(X).n_rows
-    targets = read_targets(y, W, None, n_rows)
+    targets = read_targets(y, W, None, n_rows, index=row_index(X))
     rng = make_generator(random_state)
     metric = str(getattr(scoring, "__name__", scoring or "the model's own"))
     if model is None:

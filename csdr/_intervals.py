@@ -111,7 +111,7 @@ def bootstrap_intervals(
         table = table.columns(used)
 
     draws = n_bootstrap, make_generator(random_state)
-    with posed(frozen, table, y, W, sample_weight, draws) as (_, _, problem):
+    with posed(frozen, X, y, W, sample_weight, draws, table) as (_, _, problem):
         method, d = frozen._method(problem), fitted.n_components_
         _, vectors, directions = (part[:d] for part in problem.sample.fit(method))
         if (

@@ -10,6 +10,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 from csdr import _core, _dimension
 from csdr._base import N_JOBS, Constraints, Reducer, describe_columns
 from csdr._evidence import Evidence, gather_evidence, probe_size
+from csdr._frames import is_dask, row_index
 from csdr._labels import count
 from csdr._moments import Design, check_moment_size
 from csdr._problem import Problem, Spectrum
@@ -18,7 +19,7 @@ from csdr._resources import core_threads
 from csdr._significance import HasTests
 from csdr._slicing import Layout, Plan, TooLittleDataError, check_sliceable, make_cells
 from csdr._sources import InMemory, Job, Source, Summary
-from csdr._table import is_dask, read_table
+from csdr._table import Table, read_table
 from csdr._targets import Targets, read_targets
 from csdr._typing import Attributes, Data
 
@@ -35,11 +36,13 @@ class KernelEstimator(Reducer):
     _parameter_constraints: ClassVar[Constraints] = {
         "n_components": [Interval(Integral, 1, None, closed="left"), StrOptions({"auto", "bic"})],
         "shrinkage": [Interval(Real, 0, 1, closed="both"), StrOptions({"auto"})],
+        "weight_type": [StrOptions({"sampling", "frequency"})],
         "n_jobs": N_JOBS,
     }
     _uses_w: ClassVar[bool] = False
     n_components: int | str
     shrinkage: float | str
+    weight_type: str
     shrinkage_: float
 
     def fit(self, X: Data, y: Data, *, sample_weight: Data = None) -> Self:
@@ -52,7 +55,7 @@ class KernelEstimator(Reducer):
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Numbers or labels.
         sample_weight : array-like of shape (n_samples,), default=None
-            Whole numbers count repeats of a row. Other weights are relative.
+            Read as `weight_type` says. A row of weight 0 is left out, whatever it holds.
         """
         return self._fit(X, y, None, sample_weight)
 
@@ -107,14 +110,23 @@ class KernelEstimator(Reducer):
             return self._commit(fit_distributed(self, X, y, W, sample_weight))
         table = read_table(X)
         columns = describe_columns(X, table.n_columns)
-        targets = self._read_targets(y, W, sample_weight, table.n_rows)
+        table, targets = self._read_rows(table, y, W, sample_weight, row_index(X))
         work = (table.n_rows + table.n_columns) * table.n_columns**2
         with core_threads(self.n_jobs, np.inf if targets.w else work) as threads:
             source = InMemory(table, targets, self._checked_job(targets, table.n_columns), threads)
             return self._commit(columns | self._fit_source(source, threads))
 
-    def _read_targets(self, y: Data, W: Data, sample_weight: Data, n_rows: int) -> Targets:
-        return read_targets(y, W, sample_weight, n_rows)
+    def _read_targets(
+        self, y: Data, W: Data, sample_weight: Data, n_rows: int, index: Any
+    ) -> Targets:
+        return read_targets(y, W, sample_weight, n_rows, self.weight_type, index)
+
+    def _read_rows(
+        self, table: Table, y: Data, W: Data, sample_weight: Data, index: Any
+    ) -> tuple[Table, Targets]:
+        """X and the targets, less the rows that have no weight."""
+        targets = self._read_targets(y, W, sample_weight, table.n_rows, index)
+        return table if targets.rows is None else table.take(targets.rows), targets
 
     def _checked_job(self, targets: Targets, columns: int) -> Job:
         check_sliceable(targets)
@@ -239,6 +251,7 @@ class KernelEstimator(Reducer):
     def _slice_weights(self, problem: Problem) -> Attributes:
         layout = problem.design.layout
         weights = problem.summary.moments.weights[: len(layout.y)]
+        weights = weights * (problem.design.size.observations / problem.design.size.total)
         partitions = {} if self._kernel.startswith("partial") else {"y": layout.y}
         if problem.design.cell_slices:
             partitions |= {"W": layout.w, "joint": layout.joint}
@@ -266,6 +279,6 @@ class WithW:
             The extra variables: numbers or labels, with NaN or None where missing. Without them
             the estimator warns and gives the direct estimate.
         sample_weight : array-like of shape (n_samples,), default=None
-            Whole numbers count repeats of a row. Other weights are relative.
+            Read as `weight_type` says. A row of weight 0 is left out, whatever it holds.
         """
         return self._fit(X, y, W, sample_weight)

@@ -34,12 +34,11 @@ def check_classes(targets: Targets, n_slices: int | None) -> None:
 def fold_batches(table: Table, targets: Targets, plan: Plan, threads: int) -> Iterator[list[Any]]:
     """Yield the sets of folds, as the core takes them, a bounded number at a time."""
     weights = np.ones(table.n_rows) if targets.weights is None else targets.weights
-    # A whole-number weight stands for repeats of a row, of which one is left out.
-    removed = np.minimum(weights, 1) if targets.size.whole else weights
+    # A frequency weight stands for repeats of a row, of which one is left out.
+    removed = np.minimum(weights, 1) if targets.size.repeats else weights
     w_slices = choose_w_slices(targets, plan)
     sets = _fold_sets(targets, plan, w_slices, weights, removed)
-    held = np.flatnonzero(weights)
-    held = held[np.argsort(sets[held], kind="stable")]
+    held = np.argsort(sets, kind="stable")
     batch: list[Any] = []
     for rows in np.split(held, np.flatnonzero(np.diff(sets[held])) + 1):
         fold = targets._replace(weights=_without(weights, removed, rows[0]))
@@ -72,13 +71,13 @@ def _fold_sets(
     by_cell = nested is not None and any(
         y.levels is None and (len(targets.y) > 1 or classes.max() >= nested) for y in targets.y
     )
-    if not targets.size.whole:  # each amount of weight may move the edges differently
+    if not targets.size.repeats:  # each amount of weight may move the edges differently
         sets = distinct_rows([Variable("", removed)])[0]
     for j, n_slices in w_slices.items():
         variable = targets.w[j]
         if variable.levels is not None or n_slices is None:
             moves = distinct_rows([variable])[0] if by_cell else np.zeros_like(sets)
-        elif not targets.size.whole:
+        elif not targets.size.repeats:
             moves = distinct_rows([variable])[0]
         else:
             moves = _edge_moves(variable.values, weights, removed, n_slices, by_cell)
@@ -97,10 +96,9 @@ def _edge_moves(
         near = np.arange(len(distinct))
     places = _quantiles.label(values, distinct[near[(near >= 0) & (near < len(distinct))]])
     places, _ = _labels.combine(places, places)
-    held = np.flatnonzero(weights)
     outcomes: dict[Any, int] = {}
     moves = np.zeros(places.max() + 1, np.int32)
-    for row in held[_labels.combine(places[held], places[held])[1]]:
+    for row in _labels.combine(places, places)[1]:
         edges = column_edges(values, _without(weights, removed, row), n_slices)
         own_slice = edges.searchsorted(values[row]) if by_slice else 0
         missing = by_slice and bool(np.isnan(values[row]))

@@ -138,7 +138,9 @@ def core_rows(table: Table, design: Design, blocks: Blocks | None = None) -> _co
         cells = blocks * np.int32(len(groups))
         cells += design.cells
         groups = np.add.outer(count(groups) * np.arange(n_blocks, dtype=np.int32), groups).ravel()
-    return _core.Rows(table.blocks, features, cells, groups, design.weights, design.tilts, n_blocks)
+    return _core.Rows(
+        table.blocks, table.rows, features, cells, groups, design.weights, design.tilts, n_blocks
+    )
 
 
 class Pass(NamedTuple):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from csdr import _core
-from csdr._base import project
 from csdr._bootstrap import RandomState, make_generator
 from csdr._evidence import Evidence
 from csdr._kernel_estimator import KernelEstimator
@@ -21,9 +20,9 @@ from csdr._resources import check_memory
 from csdr._significance import check_max_dimension
 from csdr._sources import InMemory, detrend
 from csdr._tables import TestTable
-from csdr._typing import Data, Floats, Labels
+from csdr._typing import Data, Floats, Indices, Labels
 
-ORDERS_AT_ONCE = 1 << 23
+ORDERS_AT_ONCE = 1 << 22
 
 
 def permutation_test(
@@ -97,8 +96,8 @@ def _all_scores(
     evidence = Evidence(
         kernel, problem.n, design.layout, problem.summary.moments, 1, sample, spectrum
     )
-    scores = project(source.table, sample.mean, evidence.all_vectors() @ sample.root, threads)
-    if design.weights is not None and design.size.whole:  # each repeat is shuffled by itself
+    scores = source.table.project(sample.mean, evidence.all_vectors() @ sample.root, threads)
+    if design.weights is not None and design.size.repeats:  # each repeat is shuffled by itself
         check_memory(design.size.total * (scores.shape[1] + 20), "Use smaller weights")
         rows = np.repeat(np.arange(len(scores)), design.weights.astype(np.intp))
         scores, design = scores[rows], design.take(rows)._replace(weights=None)
@@ -109,19 +108,26 @@ def _split(scores: Floats, k: int, design: Design) -> tuple[_core.Rows, _core.Sa
     """The core shuffles X and leaves features in place, so the first k scores pass as features."""
     kept = [scores[:, :k]] if k else []
     rows = _core.Rows(
-        [scores[:, k:]], kept, design.cells, design.layout.groups, design.weights, design.tilts, 1
+        [scores[:, k:]],
+        None,
+        kept,
+        design.cells,
+        design.layout.groups,
+        design.weights,
+        design.tilts,
+        1,
     )
     return rows, _core.Sample(
         rows.moments(1, False)[2:], design.layout, design.size.effective, 1, 0
     )
 
 
-def _shuffles(groups: Labels, count: int, rng: np.random.Generator) -> Iterator[Labels]:
+def _shuffles(groups: Labels, count: int, rng: np.random.Generator) -> Iterator[Indices]:
     """Permutations of the rows within their groups, a bounded number at a time."""
     members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
     step = max(ORDERS_AT_ONCE // len(groups), 32)
     for start in range(0, count, step):
-        orders = np.empty((min(step, count - start), len(groups)), np.int32)
+        orders = np.empty((min(step, count - start), len(groups)), np.intp)
         for rows in members:
             shuffled = np.tile(rows, (len(orders), 1))
             orders[:, rows] = rng.permuted(shuffled, axis=1, out=shuffled)

@@ -55,11 +55,13 @@ class PHD(HasTests, KernelEstimator):
         *,
         response: str = "y",
         shrinkage: float | str = "auto",
+        weight_type: str = "sampling",
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.response = response
         self.shrinkage = shrinkage
+        self.weight_type = weight_type
         self.n_jobs = n_jobs
 
     def _plan(self, columns: int) -> Plan:

@@ -8,12 +8,13 @@ import numpy as np
 
 from csdr import _core
 from csdr._bootstrap import draw
+from csdr._frames import is_dask, row_index
 from csdr._kernel_estimator import KernelEstimator
 from csdr._problem import Problem
 from csdr._resources import core_threads
 from csdr._sources import InMemory
 from csdr._sparse import SparseSIR
-from csdr._table import Table, is_dask, read_table
+from csdr._table import Table, read_table
 from csdr._typing import Data, Floats
 
 
@@ -57,12 +58,13 @@ def posed(
     W: Data,
     sample_weight: Data,
     draws: tuple[int, np.random.Generator] | None = None,
+    table: Table | None = None,
 ) -> Iterator[tuple[KernelEstimator, InMemory, Problem]]:
     if estimator._uses_w and W is None:
         raise ValueError(f"{type(estimator).__name__} learns from W, so pass W=W here too.")
-    table = X if isinstance(X, Table) else read_table(in_memory(X))
-    targets = estimator._read_targets(
-        y, W if estimator._uses_w else None, sample_weight, table.n_rows
+    table = read_table(in_memory(X)) if table is None else table
+    table, targets = estimator._read_rows(
+        table, y, W if estimator._uses_w else None, sample_weight, row_index(X)
     )
     job = estimator._checked_job(targets, table.n_columns)._replace(probe_size=0, keys=None)
     design = job.design._replace(layout=estimator._without_tests(job.design.layout))

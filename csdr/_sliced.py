@@ -5,9 +5,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from csdr._base import Constraints, describe_columns
+from csdr._base import Constraints, check_labels, describe_columns
 from csdr._bootstrap import Draws
 from csdr._evidence import probe_size
+from csdr._frames import row_index
 from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator, WithW
 from csdr._moments import Design, Moments
 from csdr._resources import core_threads
@@ -59,6 +60,7 @@ class SlicedEstimator(KernelEstimator):
         for name in "n_features_in_", "feature_names_in_":
             if not np.array_equal(getattr(self, name, ()), getattr(other, name, ())):
                 raise ValueError(f"The estimators cannot be merged: their {name} differ.")
+        check_labels(vars(self).get("_column_labels"), vars(other).get("_column_labels"))
         if self._stream["settings"] != other._stream["settings"]:
             raise ValueError("The estimators cannot be merged: they slice y or W differently.")
         both = Chunk(mine.merge(theirs, self._plan(self.n_features_in_)), [])
@@ -70,8 +72,12 @@ class SlicedEstimator(KernelEstimator):
         """Given edges have already turned y into levels."""
         return self.n_slices if self.slice_edges is None else None
 
-    def _read_targets(self, y: Data, W: Data, sample_weight: Data, n_rows: int) -> Targets:
-        targets = super()._read_targets(y, W, sample_weight, n_rows)
+    def _read_targets(
+        self, y: Data, W: Data, sample_weight: Data, n_rows: int, index: Any
+    ) -> Targets:
+        targets = super()._read_targets(y, W, sample_weight, n_rows, index)
+        if not targets.size.total:
+            return targets
         if self.slice_edges is not None:
             targets = targets._replace(y=apply_edges(targets.y, self.slice_edges, "slice_edges"))
         if self.w_slice_edges is not None and targets.w:
@@ -116,7 +122,9 @@ class SlicedEstimator(KernelEstimator):
         columns = self._known_columns() if seen else describe_columns(X, table.n_columns)
         before = self._resume()
         with core_threads(self.n_jobs) as threads:
-            chunk = self._read_chunk(table, y, W, sample_weight, threads)
+            chunk = self._read_chunk(table, y, W, sample_weight, row_index(X), threads)
+            if chunk is None:
+                return self
             if before is not None:
                 chunk = chunk._replace(
                     stream=before.merge(chunk.stream, self._plan(table.n_columns))
@@ -124,9 +132,18 @@ class SlicedEstimator(KernelEstimator):
             return self._commit(columns | self._fit_or_wait(chunk, [self], threads))
 
     def _read_chunk(
-        self, table: Table, y: Data, W: Data, sample_weight: Data, threads: int, n_chunks: int = 1
-    ) -> Chunk:
-        targets = self._read_targets(y, W, sample_weight, table.n_rows)
+        self,
+        table: Table,
+        y: Data,
+        W: Data,
+        sample_weight: Data,
+        index: Any,
+        threads: int,
+        n_chunks: int = 1,
+    ) -> Chunk | None:
+        table, targets = self._read_rows(table, y, W, sample_weight, index)
+        if not table.n_rows:
+            return None
         design, keys = key_design(targets, self._plan(table.n_columns), table.n_columns)
         # Draws depend on the chunk itself, not on its place in the stream.
         salt = zlib.crc32(table.take(slice(64)).to_array().tobytes())
@@ -136,7 +153,7 @@ class SlicedEstimator(KernelEstimator):
         assert found.replicates is None or isinstance(found.replicates, Moments)
         keys = keys._replace(weights=found.moments.weights)
         stream = Stream(keys, design.layout.groups, found.moments, found.replicates)
-        return Chunk(stream, [(found.probe, keys)] if found.probe and targets.size.total else [])
+        return Chunk(stream, [(found.probe, keys)] if found.probe else [])
 
     def _fit_stream(self, chunk: Chunk, earlier: list[Attributes], threads: int) -> Attributes:
         stream = chunk.stream
@@ -162,7 +179,7 @@ class SlicedEstimator(KernelEstimator):
             return {"_stream": self._store(chunk.stream), "_waiting": str(reason)}
 
     def _known_columns(self) -> Attributes:
-        names = "n_features_in_", "feature_names_in_", "_column_numbers"
+        names = "n_features_in_", "feature_names_in_", "_column_labels"
         return {name: value for name, value in vars(self).items() if name in names}
 
     def _settings(self, columns: int) -> list[Any]:

@@ -66,12 +66,14 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
         kernel: str = "sir",
         n_slices: int | None = 10,
         shrinkage: float | str = "auto",
+        weight_type: str = "sampling",
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.kernel = kernel
         self.n_slices = n_slices
         self.shrinkage = shrinkage
+        self.weight_type = weight_type
         self.n_jobs = n_jobs
 
     @property

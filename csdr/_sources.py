@@ -73,7 +73,7 @@ class InMemory(NamedTuple):
 def detrend(table: Table, design: Design, trend: Trend | None, threads: int) -> Design:
     if trend is None or design.tilts is None:
         return design
-    fitted = _core.project(table.blocks, trend[0], trend[1][np.newaxis], threads)[1]
+    fitted = table.project(trend[0], trend[1][np.newaxis], threads)
     return design._replace(tilts=design.tilts - fitted[:, 0])
 
 
@@ -119,5 +119,5 @@ def _take_probe(table: Table, design: Design, distances: Floats, size: int) -> P
         design.cells[rows],
         ones if design.tilts is None else design.tilts[rows],
         weights / chance,
-        np.maximum(weights, 1) if design.size.whole else ones,
+        np.maximum(weights, 1) if design.size.repeats else ones,
     )

@@ -66,12 +66,14 @@ class SparseSIR(KernelEstimator):
         alpha: float | str = "auto",
         n_slices: int | None = 10,
         shrinkage: float | str = "auto",
+        weight_type: str = "sampling",
         n_jobs: int | None = None,
     ) -> None:
         self.n_components = n_components
         self.alpha = alpha
         self.n_slices = n_slices
         self.shrinkage = shrinkage
+        self.weight_type = weight_type
         self.n_jobs = n_jobs
 
     def _plan(self, columns: int) -> Plan:
@@ -88,6 +90,7 @@ class SparseSIR(KernelEstimator):
             self.n_components_,
             n_slices=self.n_slices,
             shrinkage=self.shrinkage_,
+            weight_type=self.weight_type,
             n_jobs=self.n_jobs,
         )
 

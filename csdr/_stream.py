@@ -29,8 +29,6 @@ class Stream(NamedTuple):
     def merge(self, other: "Stream", plan: Plan) -> "Stream":
         if len({len(part.replicates.weights) for part in (self, other) if part.replicates}) > 1:
             raise ValueError("n_bootstrap has changed since the earlier rows.")
-        if not other.keys.size.total or not self.keys.size.total:
-            return self if self.keys.size.total else other
         both = _concatenate(self.keys, other.keys)
         cells, rows, groups = _key_cells(both, plan)
         copies = 3 * (1 + (len(self.replicates.weights) if self.replicates else 0))

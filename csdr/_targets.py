@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from csdr import _labels, _quantiles
-from csdr._table import frame_columns, is_dask, is_frame
+from csdr import _frames, _labels, _quantiles
 from csdr._typing import Data, Floats, Indices, Labels
 
 MOST_NUMERIC_LEVELS = 10  # where it matters, numbers with no more distinct values are levels
@@ -49,28 +48,29 @@ class Variable(NamedTuple):
 
 
 class SampleSize(NamedTuple):
-    """Whole-number weights count rows. Any others only say how much each row matters."""
-
     total: float
     squares: float
-    whole: bool
-    n_rows: int  # those with weight
+    repeats: bool  # the weights, if there are any, count rows; sampling weights are only relative
+    n_rows: int
 
     @property
     def effective(self) -> float:
-        return self.total if self.whole else self.total / self.squares * self.total
+        return self.total if self.repeats else self.total / self.squares * self.total
 
     def merge(self, other: "SampleSize") -> "SampleSize":
+        weighted = [size for size in (self, other) if not size.total == size.squares == size.n_rows]
+        if len({size.repeats for size in weighted}) > 1:
+            raise ValueError("weight_type has changed since the earlier rows.")
         return SampleSize(
             self.total + other.total,
             self.squares + other.squares,
-            self.whole and other.whole,
+            all(size.repeats for size in weighted),
             self.n_rows + other.n_rows,
         )
 
     @property
     def observations(self) -> float:
-        return self.total if self.whole else self.n_rows
+        return self.total if self.repeats else self.n_rows
 
 
 class Targets(NamedTuple):
@@ -78,6 +78,7 @@ class Targets(NamedTuple):
     w: list[Variable]
     weights: Floats | None
     size: SampleSize
+    rows: Indices | None = None  # if some rows had no weight and were dropped, the others
 
     def take(self, rows: slice | Indices) -> "Targets":
         weights = None if self.weights is None else self.weights[rows]
@@ -85,37 +86,48 @@ class Targets(NamedTuple):
         return Targets(y, w, weights, self.size)
 
 
-def read_targets(y: Data, W: Data, sample_weight: Data, n_rows: int) -> Targets:
+def read_targets(
+    y: Data,
+    W: Data,
+    sample_weight: Data,
+    n_rows: int,
+    weight_type: str = "sampling",
+    index: Any = None,
+) -> Targets:
+    """`index` is that of X, if it has one."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    responses = read_variables(y, "y", n_rows)
+    given = {"y": y, "W": W, "sample_weight": sample_weight}
+    if any(map(_frames.is_dask, given.values())):
+        from csdr._partitions import computed
+
+        given = computed(given)
+    _frames.check_same_order({"X": index} | {k: _frames.row_index(v) for k, v in given.items()})
+    responses = read_variables(given["y"], "y", n_rows)
+    extras = [] if W is None else read_variables(given["W"], "W", n_rows)
+    weights, rows, size = None, None, SampleSize(n_rows, n_rows, True, n_rows)
+    if sample_weight is not None:
+        repeats = weight_type == "frequency"
+        weights = read_weights(given["sample_weight"], n_rows, repeats)
+        if not weights.all():
+            rows = np.flatnonzero(weights)
+            weights = weights[rows]
+            responses, extras = (
+                [variable.take(rows).without_unused_levels() for variable in group]
+                for group in (responses, extras)
+            )
+        size = SampleSize(float(weights.sum()), float(weights @ weights), repeats, len(weights))
     for response in responses:
         if not np.isfinite(response.values).all():
             problem = "NaN or None" if np.isnan(response.values).any() else "infinity"
             raise ValueError(f"{response.name} contains {problem}. Drop those rows.")
-    extras = [] if W is None else read_variables(W, "W", n_rows)
     for extra in extras:
         if np.isinf(extra.values).any():
             raise ValueError(f"{extra.name} contains infinity. Use NaN for a missing value.")
-    if sample_weight is None:
-        return Targets(responses, extras, None, SampleSize(n_rows, n_rows, True, n_rows))
-
-    weights = read_weights(sample_weight, n_rows)
-    if weights.any() and not weights.all():
-        # A row without weight borrows its values from one with, so that it adds no level or slice.
-        source = np.where(weights > 0, np.arange(n_rows), weights.argmax())
-        responses, extras = (
-            [variable.take(source).without_unused_levels() for variable in group]
-            for group in (responses, extras)
-        )
-    whole = bool((weights == np.rint(weights)).all())
-    size = SampleSize(
-        float(weights.sum()), float(weights @ weights), whole, int(np.count_nonzero(weights))
-    )
-    return Targets(responses, extras, weights, size)
+    return Targets(responses, extras, weights, size, rows)
 
 
-def read_weights(sample_weight: Data, n_rows: int) -> Floats:
+def read_weights(sample_weight: Data, n_rows: int, repeats: bool) -> Floats:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     column, *others = read_variables(sample_weight, "sample_weight", n_rows, bool_as_number=True)
@@ -128,6 +140,11 @@ def read_weights(sample_weight: Data, n_rows: int) -> Floats:
         raise ValueError(f"sample_weight contains a negative weight, {least:g}.")
     if most > 0 and not 1e-100 < most < 1e100:
         raise ValueError(f"sample_weight's largest value is {most:g}. Rescale it towards 1.")
+    if repeats and (column.values != np.rint(column.values)).any():
+        raise ValueError(
+            'With weight_type="frequency", sample_weight counts rows, so it must hold whole '
+            'numbers. Use weight_type="sampling" for relative weights.'
+        )
     return column.values
 
 
@@ -149,12 +166,15 @@ def _split_columns(data: Data, name: str) -> list[tuple[str, Data]]:
                 f"{name} must be a dense array or a data frame with a row for each row of X, "
                 f"not a {type(data).__name__}."
             )
-        if is_dask(data):
-            return _split_columns(data.compute(), name)
-        if is_frame(data):
-            return [(f"Column {key!r} of {name}", column) for key, column in frame_columns(data)]
-        if hasattr(data, "to_numpy"):  # a series, whose type may say more than its values
-            return [(name, data)]
+        if _frames.is_dask(data):
+            raise ValueError(f"{name} must be in memory here. Pass {name}.compute().")
+        keys = _frames.column_names(data, name)
+        if keys is not None:
+            names = (f"Column {key!r} of {name}" for key in keys)
+            return list(zip(names, _frames.frame_series(data), strict=True))
+        series = _frames.as_series(data)
+        if series is not None:
+            return [(name, series)]
         data = _as_array(data)
     if data.ndim == 1:
         return [(name, data)]
@@ -174,10 +194,9 @@ def _as_array(data: Data) -> NDArray[Any]:
 
 def _read_column(column: Data, name: str, bool_as_number: bool) -> Variable:
     if type(column) is not np.ndarray:
-        categorical = _read_categorical(column, name)
-        if categorical is not None:
-            return categorical
-        column = np.asarray(column)
+        column = _frames.series_values(column, name)
+        if isinstance(column, _frames.Coded):
+            return from_levels(name, *column)
     kind = column.dtype.kind
     if kind in "fiu" or (kind == "b" and bool_as_number):
         return Variable(name, np.ascontiguousarray(column, dtype=np.float64))
@@ -202,26 +221,6 @@ def _read_column(column: Data, name: str, bool_as_number: bool) -> Variable:
             "for a missing number."
         )
     return from_levels(name, codes, levels)
-
-
-def _read_categorical(series: Data, name: str) -> Variable | None:
-    """Read a series whose own library knows its levels, or can find them faster than we can."""
-    kind = str(series.dtype if hasattr(series, "dtype") else None).lower()
-    if kind == "category":
-        values: Data = getattr(series, "array", series)
-        return from_levels(name, values.codes, values.categories.tolist(), bool(values.ordered))
-    if kind.startswith("enum"):
-        codes = series.to_physical().cast(int).fill_null(-1).to_numpy()
-        return from_levels(name, codes, series.dtype.categories.to_list(), ordered=True)
-    if hasattr(series, "replace_strict") and kind.startswith(("str", "categorical")):
-        text = series.cast(str)
-        labels = text.drop_nulls().unique().to_list()
-        codes = text.replace_strict(labels, list(range(len(labels))), default=-1).cast(int)
-        return from_levels(name, codes.to_numpy(), labels)
-    if hasattr(series, "factorize") and kind.startswith(("str", "large_str", "dictionary")):
-        codes, levels = series.factorize()
-        return from_levels(name, codes, levels.tolist())
-    return None
 
 
 def from_levels(name: str, codes: Data, levels: list[Any], ordered: bool = False) -> Variable:

@@ -130,6 +130,7 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         n_bootstrap: int = 300,
         penalty: float | str = "auto",
         shrinkage: float | str = "auto",
+        weight_type: str = "sampling",
         n_jobs: int | None = None,
         random_state: RandomState = None,
         verbose: bool = False,
@@ -149,6 +150,7 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         self.n_bootstrap = n_bootstrap
         self.penalty = penalty
         self.shrinkage = shrinkage
+        self.weight_type = weight_type
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

@@ -13,6 +13,7 @@ from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
 from csdr._base import feature_names
+from csdr._frames import check_same_order, row_index
 from csdr._intervals import Intervals
 from csdr._ladle import Ladle
 from csdr._targets import Variable, read_variables
@@ -44,6 +45,7 @@ def scores(
     ax : Axes, default=None
     """
     values = np.asarray(estimator.transform(X))
+    check_same_order({"X": row_index(X), "y": row_index(y)})
     response, *others = read_variables(y, "y", len(values))
     if others:
         raise ValueError("y has several columns. Plot one at a time.")

@@ -19,6 +19,7 @@ template <class T>
 using Input = py::array_t<T, py::array::c_style | py::array::forcecast>;
 using Doubles = Input<double>;
 using MaybeDoubles = std::optional<Doubles>;
+using MaybeIndices = std::optional<Input<Index>>;
 using MomentArrays = std::tuple<Doubles, Doubles, Doubles, Doubles>;  // origin, then as Moments
 using LayoutArrays = std::tuple<Index, Input<Label>, Input<Label>, Input<Label>, Input<Label>>;
 
@@ -99,7 +100,7 @@ Element element_of(const py::array& block) {
   return Element::uint8;
 }
 
-Table view_table(const std::vector<py::array>& blocks) {
+Table view_table(const std::vector<py::array>& blocks, const MaybeIndices& rows = {}) {
   Table table;
   for (const py::array& block : blocks) {
     require(block.ndim() == 2 && block.shape(0) == blocks[0].shape(0),
@@ -110,6 +111,11 @@ Table view_table(const std::vector<py::array>& blocks) {
     table.columns += block.shape(1);
   }
   require(table.columns > 0, "There must be at least one column.");
+  if (rows) {
+    check_labels(rows->data(), rows->size(), table.rows);
+    table.order = rows->data();
+    table.rows = rows->size();
+  }
   return table;
 }
 
@@ -169,10 +175,11 @@ struct OwnedResamples {
 
 class OwnedRows {
  public:
-  OwnedRows(std::vector<py::array> blocks, std::vector<py::array> features, Input<Label> cells,
-            Input<Label> group_of_cell, MaybeDoubles weights, MaybeDoubles tilts, Index row_blocks)
-      : owner_(py::make_tuple(blocks, features, cells, group_of_cell, weights, tilts)) {
-    rows_.table = view_table(blocks);
+  OwnedRows(std::vector<py::array> blocks, MaybeIndices chosen, std::vector<py::array> features,
+            Input<Label> cells, Input<Label> group_of_cell, MaybeDoubles weights,
+            MaybeDoubles tilts, Index row_blocks)
+      : owner_(py::make_tuple(blocks, chosen, features, cells, group_of_cell, weights, tilts)) {
+    rows_.table = view_table(blocks, chosen);
     if (!features.empty()) rows_.features = view_table(features);
     const Index count = rows_.table.rows;
     require(features.empty() || rows_.features.rows == count, "The features lack rows.");
@@ -218,9 +225,9 @@ class OwnedRows {
             reweighted_rows(rows_, shape_, weights.data(), count)};
   }
 
-  OwnedResamples permuted(const Input<Label>& orders) const {
+  OwnedResamples permuted(const Input<Index>& orders) const {
     const Index count = count_resamples(orders);
-    require(is_read_in_place(rows_.table), "The permuted table must hold rows of doubles.");
+    require(!rows_.table.order, "Only a whole table can be permuted.");
     check_labels(orders.data(), orders.size(), rows_.table.rows);
     return {py::make_tuple(owner_, origin_, orders),
             permuted_rows(rows_, shape_, orders.data(), count)};
@@ -400,9 +407,9 @@ Doubles bind_mix(const Doubles& mixture, const Doubles& stack, Index threads) {
   return out;
 }
 
-py::tuple bind_project(const std::vector<py::array>& blocks, const Doubles& mean,
-                       const Doubles& components, Index threads) {
-  const Table table = view_table(blocks);
+py::tuple bind_project(const std::vector<py::array>& blocks, const MaybeIndices& rows,
+                       const Doubles& mean, const Doubles& components, Index threads) {
+  const Table table = view_table(blocks, rows);
   require(mean.size() == table.columns && components.ndim() == 2 &&
               components.shape(1) == table.columns,
           "The mean and the components must have X's columns.");
@@ -434,8 +441,8 @@ PYBIND11_MODULE(_core, module) {
       .def_static("soft", soft_method);
   py::class_<OwnedResamples>(module, "Resamples").def("moments", bind_stack);
   py::class_<OwnedRows>(module, "Rows")
-      .def(py::init<std::vector<py::array>, std::vector<py::array>, Input<Label>, Input<Label>,
-                    MaybeDoubles, MaybeDoubles, Index>())
+      .def(py::init<std::vector<py::array>, MaybeIndices, std::vector<py::array>, Input<Label>,
+                    Input<Label>, MaybeDoubles, MaybeDoubles, Index>())
       .def("moments", &OwnedRows::moments)
       .def("reweighted", &OwnedRows::reweighted)
       .def("permuted", &OwnedRows::permuted);

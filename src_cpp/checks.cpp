@@ -21,12 +21,6 @@ void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
 }
 
-void check_labels(const Label* labels, Index count, Index bound) {
-  std::uint32_t largest = 0;  // negative labels wrap to large ones
-  for (Index i = 0; i < count; ++i) largest = std::max(largest, std::uint32_t(labels[i]));
-  require(count == 0 || std::int64_t{largest} < bound, "A label is out of range.");
-}
-
 void check_layout(const Layout& layout, Shape shape) {
   const Index cells = layout.cells(), extra = layout.tilted() ? kTiltCells : 0;
   require(cells > 0 && cells + extra == shape.cells && shape.groups > extra &&

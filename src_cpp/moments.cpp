@@ -89,7 +89,7 @@ void choose_origin(const Table& table, const double* weights, double* origin) {
     if (!(weight > 0)) continue;
     total += weight;
     // A running mean stays exactly on the value of a constant column.
-    const double* x = read_rows(table, row, 1, buffer).data;
+    const double* x = read_rows(table, row, 1, buffer)[0];
     const double share = weight / total;
     for (Index j = 0; j < table.columns; ++j) origin[j] += share * (x[j] - origin[j]);
   }
@@ -99,7 +99,7 @@ std::vector<double> rough_precision(const Table& table, const double* origin) {
   std::vector<double> precision(table.columns), buffer;
   const Index strata = std::min(8 * kPilotRows, table.rows);
   for (Index stratum = 0; stratum < strata; ++stratum) {
-    const double* x = read_rows(table, part_of(table.rows, stratum, strata).begin, 1, buffer).data;
+    const double* x = read_rows(table, part_of(table.rows, stratum, strata).begin, 1, buffer)[0];
     for (Index j = 0; j < table.columns; ++j) precision[j] += std::fabs(x[j] - origin[j]) / strata;
   }
   for (double& entry : precision) entry = entry > 1e-140 ? 1 / (entry * entry) : 1e280;

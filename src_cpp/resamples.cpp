@@ -29,7 +29,7 @@ Resamples reweighted_rows(const Rows& rows, Shape shape, const double* weights, 
           }};
 }
 
-Resamples permuted_rows(const Rows& rows, Shape shape, const Label* orders, Index count) {
+Resamples permuted_rows(const Rows& rows, Shape shape, const Index* orders, Index count) {
   return {count, shape, [=](Index index, Moments<double> out, Scratch& scratch, Team& team) {
             Rows resample = rows;
             resample.table.order = orders + index * rows.table.rows;

@@ -9,7 +9,7 @@ namespace csdr {
 Resamples reweighted_rows(const Rows& rows, Shape shape, const double* weights, Index count);
 
 // Resample i reads the table, but not the features, in the order of row i of `orders`.
-Resamples permuted_rows(const Rows& rows, Shape shape, const Label* orders, Index count);
+Resamples permuted_rows(const Rows& rows, Shape shape, const Index* orders, Index count);
 
 Resamples stored_moments(Moments<const double> stack, Index count);
 

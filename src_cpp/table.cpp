@@ -88,8 +88,6 @@ void convert(const Table& table, Index first, Index rows, double* out, Index str
   flush();
 }
 
-}  // namespace
-
 bool is_read_in_place(const Table& table) {
   constexpr Index kSize = sizeof(double);
   const Block& block = table.blocks.front();
@@ -97,6 +95,8 @@ bool is_read_in_place(const Table& table) {
          (block.column_stride == kSize || block.columns == 1) && block.row_stride % kSize == 0 &&
          reinterpret_cast<std::uintptr_t>(block.data) % kSize == 0;
 }
+
+}  // namespace
 
 RowSpan read_rows(const Table& table, Index first, Index count, std::vector<double>& buffer) {
   if (is_read_in_place(table)) {
@@ -107,7 +107,12 @@ RowSpan read_rows(const Table& table, Index first, Index count, std::vector<doub
   }
   const Index stride = table.columns | 1;  // a power of two would map a column to one cache set
   if (length(buffer) < count * stride) buffer.resize(count * stride);
-  convert(table, first, count, buffer.data(), stride);
+  if (!table.order) convert(table, first, count, buffer.data(), stride);
+  for (Index i = 0, run = 1; table.order && i < count; i += run) {
+    const Index* rows = table.order + first + i;
+    for (run = 1; i + run < count && rows[run] == rows[0] + run;) ++run;
+    convert(table, rows[0], run, buffer.data() + i * stride, stride);
+  }
   return {buffer.data(), stride};
 }
 

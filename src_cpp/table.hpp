@@ -19,18 +19,16 @@ struct Table {
   std::vector<Block> blocks;
   Index rows = 0;
   Index columns = 0;
-  const Label* order = nullptr;  // if set, row i is row order[i] of a table that is read in place
+  const Index* order = nullptr;  // if set, row i is row order[i] of the blocks
 };
 
 struct RowSpan {
   const double* data;
   Index stride;
-  const Label* order = nullptr;
+  const Index* order = nullptr;
 
   const double* operator[](Index row) const { return data + (order ? order[row] : row) * stride; }
 };
-
-bool is_read_in_place(const Table& table);
 
 // Rows [first, first + count) as doubles: in place if the table holds them so, else in `buffer`.
 RowSpan read_rows(const Table& table, Index first, Index count, std::vector<double>& buffer);

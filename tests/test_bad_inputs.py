@@ -177,7 +177,7 @@ jobs = [
     lambda: csdr.TwoStageSDR(n_bootstrap=10**9).fit(small, y, W=y),
     lambda: csdr.TwoStageSDR(xi=np.zeros(10**6), nu=[4] * 10**4).fit(small, y, W=y),
     lambda: csdr.bootstrap_intervals(csdr.SIR(), small, y, n_bootstrap=10**9),
-    lambda: csdr.permutation_test(csdr.SIR(), small, y, sample_weight=10**9),
+    lambda: csdr.permutation_test(csdr.SIR(weight_type="frequency"), small, y, sample_weight=10**9),
 ]
 csdr.SparseSIR().fit(small, y)
 with open("/proc/self/statm") as status:
@@ -203,12 +203,6 @@ def test_the_memory_limit_can_be_set(monkeypatch):
     wide, response, _ = make_data(50, 700)
     with pytest.raises(ValueError, match=r"would need 0\.03 GiB"):
         csdr.SIR().fit(wide, response)
-
-
-def test_reordered_numbered_columns():
-    frame = pd.DataFrame(X)
-    with pytest.raises(ValueError, match="same order"):
-        csdr.SIR().fit(frame, y).transform(frame[[4, 3, 2, 1, 0]])
 
 
 def test_more_columns_than_lapack_can_count(monkeypatch):

@@ -65,7 +65,7 @@ def test_the_core_checks_its_arguments(data, n, p, n_cells):
     kernel = data.draw(st.sampled_from(["sir", "save", "dr", "cume", "phd", "partial_sir"]))
     d, nu = data.draw(st.integers(0, 3)), data.draw(st.integers(0, 5))
     with suppress(ValueError, RuntimeError):
-        rows = _core.Rows([X], [], cells, groups, None, None, 1)
+        rows = _core.Rows([X], None, [], cells, groups, None, None, 1)
         sample = _core.Sample(rows.moments(2, True)[2:], (p, *partitions, groups), n, 1, -1)
         method = _core.Method.two_stage(kernel, True, data.draw(st.booleans()), d, nu, 0.5)
         resamples = rows.reweighted(
@@ -99,14 +99,14 @@ def test_the_cython_modules_check_their_arguments(data, n, count):
 def test_mismatched_arguments_are_named():
     X, _, _ = make_data(6, 2)
     cells, groups = np.array([0, 1] * 3, np.int32), np.zeros(2, np.int32)
-    rows = _core.Rows([X], [], cells, groups, None, None, 1)
+    rows = _core.Rows([X], None, [], cells, groups, None, None, 1)
     for call, message in [
-        (lambda: _core.Rows([X], [], cells + 1, groups, None, None, 1), "out of range"),
-        (lambda: _core.Rows([X, X[1:]], [], cells, groups, None, None, 1), "same rows"),
-        (lambda: _core.Rows([X.astype("f2")], [], cells, groups, None, None, 1), "dtype"),
+        (lambda: _core.Rows([X], None, [], cells + 1, groups, None, None, 1), "out of range"),
+        (lambda: _core.Rows([X, X[1:]], None, [], cells, groups, None, None, 1), "same rows"),
+        (lambda: _core.Rows([X.astype("f2")], None, [], cells, groups, None, None, 1), "dtype"),
         (lambda: rows.reweighted(np.ones((2, 5))), "one entry for each row"),
-        (lambda: rows.permuted(np.full((2, 6), 6, np.int32)), "out of range"),
-        (lambda: _core.project([X], np.zeros(3), np.zeros((1, 2)), 1), "X's columns"),
+        (lambda: rows.permuted(np.full((2, 6), 6)), "out of range"),
+        (lambda: _core.project([X], None, np.zeros(3), np.zeros((1, 2)), 1), "X's columns"),
         (lambda: _core.use_simd_path("mmx"), "cannot run here"),
     ]:
         with pytest.raises(ValueError, match=message):

@@ -56,7 +56,9 @@ def case(request):
         estimator = csdr.PHD(count, response="y" if method == "phdy" else "residual")
         return case, estimator.fit(X, column(frame, case["response"][0]))
     options = {"W": case["group_labels"]} if case["group"] else {"sample_weight": case["weights"]}
-    return case, ESTIMATORS[method](count, n_slices=None).fit(X, case["slice_labels"], **options)
+    return case, ESTIMATORS[method](count, n_slices=None, weight_type="frequency").fit(
+        X, case["slice_labels"], **options
+    )
 
 
 def scale(case):

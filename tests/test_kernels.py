@@ -69,7 +69,7 @@ def test_large_passes(n, p):
     X, y, weights = X[:, :p], X[:, 0] + X[:, 1], np.random.default_rng(0).integers(1, 4, n)
     Z, _ = baseline.standardize(X, weights)
     labels = baseline.slice_labels(y.repeat(weights), 10)[weights.cumsum() - 1]
-    found = csdr.SIR(1).fit(X, y, sample_weight=weights)
+    found = csdr.SIR(1, weight_type="frequency").fit(X, y, sample_weight=weights)
     assert_allclose(
         found.eigenvalues_,
         np.linalg.eigvalsh(baseline.sir_kernel(Z, labels, weights))[::-1],

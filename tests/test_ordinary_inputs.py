@@ -52,7 +52,7 @@ CONTAINERS = {
     "read-only": read_only,
     "masked": np.ma.masked_invalid,
     "pandas": lambda a: pd.DataFrame(a, columns=NAMES, index=np.arange(300)[::-1]),
-    "mixed": lambda a: pd.DataFrame(a).astype({0: "i2", 1: "f4", 2: "Int64", 3: "category"}),
+    "mixed": lambda a: pd.DataFrame(a).astype({0: "i2", 1: "f4", 2: "Int64"}),
     "nullable": lambda a: pd.DataFrame(a).astype("Float64"),
     "Arrow": lambda a: pd.DataFrame(a).astype("double[pyarrow]"),
     "Decimal": lambda a: pd.DataFrame(a).map(Decimal),
@@ -169,15 +169,8 @@ class TestEveryEstimator:
     def test_weights_are_repeats(self, estimator, n_components):
         weights = np.random.default_rng(0).integers(4, size=300)
         repeated = (a.repeat(weights, axis=0) for a in (X, y, W))
-        found = fit(estimator, X, y, W, weights, n_components=n_components)
+        found = fit(estimator, X, y, W, weights, n_components=n_components, weight_type="frequency")
         assert_same_fit(found, fit(estimator, *repeated, n_components=n_components))
-
-    def test_the_scale_of_fractional_weights_is_immaterial(self, estimator):
-        weights = np.random.default_rng(0).random(300)
-        small, large = (
-            fit(estimator, X, y, W, k * weights, n_components="auto") for k in (1e-9, 1e6)
-        )
-        assert_same_fit(small, large)
 
     def test_a_level_without_weight_does_not_count(self, estimator):
         labels, weights = (
@@ -202,7 +195,14 @@ class TestEveryEstimator:
     @pytest.mark.parametrize("weights", [None, np.full(30, 10)])
     def test_more_columns_than_rows(self, estimator, weights):
         wide, _, noise = make_data(30, 50)
-        found = fit(estimator, wide, np.random.default_rng(1).random(30), noise, weights)
+        found = fit(
+            estimator,
+            wide,
+            np.random.default_rng(1).random(30),
+            noise,
+            weights,
+            weight_type="frequency",
+        )
         assert np.isfinite(found.transform(wide)).all()
         if not isinstance(estimator, csdr.SparseSIR):
             assert 0 < found.shrinkage_ <= 1

@@ -38,7 +38,9 @@ def test_row_order(estimator, sample, rng):
 def test_weights_as_repeats(estimator, sample, rng):
     weights = rng.integers(4, size=len(sample[0]))
     repeated = (values.repeat(weights, axis=0) for values in sample)
-    assert_same_fit(fit(estimator, *sample, weights), fit(estimator, *repeated))
+    assert_same_fit(
+        fit(estimator, *sample, weights, weight_type="frequency"), fit(estimator, *repeated)
+    )
 
 
 @each(SLICED)

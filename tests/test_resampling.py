@@ -95,13 +95,13 @@ def test_coverage():
 
 
 def test_weights_stand_for_repeats():
-    weights = np.full(200, 4)
-    weighted = csdr.bootstrap_intervals(csdr.SIR(1), X, y, sample_weight=weights, random_state=0)
+    weights, sir = np.full(200, 4), csdr.SIR(1, weight_type="frequency")
+    weighted = csdr.bootstrap_intervals(sir, X, y, sample_weight=weights, random_state=0)
     repeated = csdr.bootstrap_intervals(
         csdr.SIR(1), X.repeat(4, axis=0), y.repeat(4), random_state=0
     )
     assert_allclose(weighted.standard_error, repeated.standard_error, rtol=0.2)
-    first = csdr.permutation_test(csdr.SIR(), X, y, sample_weight=weights, random_state=0)
+    first = csdr.permutation_test(sir, X, y, sample_weight=weights, random_state=0)
     second = csdr.permutation_test(csdr.SIR(), X.repeat(4, axis=0), y.repeat(4), random_state=0)
     assert_allclose(first.p_value, second.p_value)
 

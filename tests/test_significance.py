@@ -32,7 +32,7 @@ class TestEveryTest:
 
     def test_invariance(self, estimator):
         weights = np.random.default_rng(0).integers(3, size=300)
-        weighted = fit(estimator, X, CURVED, W, weights)
+        weighted = fit(estimator, X, CURVED, W, weights, weight_type="frequency")
         repeated = fit(
             estimator, *(a.repeat(weights, axis=0) for a in (X * [1, 9, 0.1, -1, 3] + 7, CURVED, W))
         )

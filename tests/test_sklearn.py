@@ -16,7 +16,19 @@ from csdr.datasets import make_paper_model
 pytestmark = pytest.mark.filterwarnings("ignore:.*was given no W")
 
 
-@estimator_checks.parametrize_with_checks([cls() for cls in CLASSES])
+def not_for_sampling_weights(estimator):
+    return {"check_sample_weight_equivalence_on_dense_data": "sampling weights are not repeats"}
+
+
+@pytest.mark.parametrize("cls", CLASSES)
+def test_frequency_weights_are_equivalent_to_repeats(cls):
+    check = estimator_checks.check_sample_weight_equivalence_on_dense_data
+    check(cls.__name__, cls(weight_type="frequency"))
+
+
+@estimator_checks.parametrize_with_checks(
+    [cls() for cls in CLASSES], expected_failed_checks=not_for_sampling_weights
+)
 def test_check_estimator(estimator, check):
     check(estimator)
 

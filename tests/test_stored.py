@@ -1,7 +1,7 @@
 """Pickles. Those in stored/ come from releases, and every later version must load them.
 
-Never write them again. For a new format, raise PICKLE_FORMAT, migrate the older ones in
-__setstate__, and run this file as a script to add a folder.
+Never write them again. For a new format, raise PICKLE_FORMAT, add a migration, and run
+stored_cases.py to add a folder.
 """
 
 import io
@@ -11,22 +11,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from stored_cases import CASES, REST
+from sklearn.base import clone
+from stored_cases import CASES, REST, routed
 from support import CLASSES, ESTIMATORS, assert_same_fit, each, extras, fit, make_data
 
 import csdr
-from csdr._base import PICKLE_FORMAT
+from csdr._persistence import PICKLE_FORMAT
 
 STORED = Path(__file__).parent / "stored"
 PIMA = csdr.datasets.load_pima()
 X, y, W = PIMA.data, PIMA.target, np.digitize(PIMA.W, [0.3, 0.6])
-FIRST = slice(250)
-
-
-def train(cls):
-    estimator = cls(1, **({"n_bootstrap": 8, "random_state": 0} if cls is csdr.TwoStageSDR else {}))
-    learn = getattr(estimator, "partial_fit", estimator.fit)
-    return learn(X[FIRST], y[FIRST], **extras(estimator, W[FIRST]))
 
 
 class PlainUnpickler(pickle.Unpickler):
@@ -35,10 +29,9 @@ class PlainUnpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-@pytest.mark.parametrize("number", range(1, PICKLE_FORMAT + 1))
 @pytest.mark.parametrize("cls", CLASSES)
-def test_stored_models_load_and_go_on(number, cls):
-    path = STORED / f"format{number}" / f"{cls.__name__}.pickle"
+def test_stored_models_load_and_go_on(cls):
+    path = STORED / "format1" / f"{cls.__name__}.pickle"
     stored, scores = pickle.loads(path.read_bytes())
     assert type(stored) is cls
     assert stored.get_params().keys() == cls().get_params().keys()
@@ -94,10 +87,29 @@ def test_a_newer_format_is_refused():
         csdr.SIR().__setstate__(state)
 
 
-if __name__ == "__main__":
-    folder = STORED / f"format{PICKLE_FORMAT}"
-    folder.mkdir()
-    for cls in CLASSES:
-        model = train(cls)
-        data = pickle.dumps((model, model.transform(X[:5])), protocol=4)
-        (folder / f"{cls.__name__}.pickle").write_bytes(data)
+def load(name):
+    record = (STORED / "format1" / "cases" / f"{name}.pickle").read_bytes()
+    return pickle.loads(pickle.loads(record)["estimator"])
+
+
+def test_format_1_keeps_the_kind_of_weight_that_it_guessed():
+    for name, kind in {
+        "sir_continuous": "frequency",
+        "sir_whole_weights": "frequency",
+        "sir_stream_of_whole_weights": "frequency",
+        "sir_fractional_weights": "sampling",
+        "sir_stream_of_fractional_weights": "sampling",
+    }.items():
+        assert load(name).weight_type == kind
+
+
+def test_format_1_keeps_numbered_columns():
+    with pytest.raises(ValueError, match="same order"):
+        load("sir_numbered").transform(CASES["sir_numbered"].X.iloc[:, ::-1])
+
+
+def test_requests_for_metadata_are_stored_as_plain_data():
+    for estimator in routed(csdr.SoftEnvelopeSDR()), load("soft_routed"):
+        loaded = PlainUnpickler(io.BytesIO(pickle.dumps(estimator))).load()
+        requests = clone(loaded).get_metadata_routing().fit.requests
+        assert (requests["W"], requests["sample_weight"]) == ("marker", True)

@@ -135,7 +135,7 @@ def test_leave_one_out_slices_again_in_each_fold(classes, columns, rounded):
 def test_leave_one_out_takes_weights_as_repeats():
     X, y, W = make_data(80)
     weights = np.random.default_rng(0).integers(4, size=80)
-    sdr = TwoStageSDR(1, selection="loo", nu=[1, 2], xi=FEW_XI)
+    sdr = TwoStageSDR(1, selection="loo", nu=[1, 2], xi=FEW_XI, weight_type="frequency")
     weighted = sdr.fit(X, y > 0, W=W, sample_weight=weights).loo_accuracy_
     X, y, W = (a.repeat(weights, axis=0) for a in (X, y, W))
     assert_allclose(weighted, sdr.fit(X, y > 0, W=W).loo_accuracy_)
@@ -147,7 +147,9 @@ def test_blocks_agree_with_the_row_bootstrap(order):
     rows = {"by y": y.argsort(), "by W": W[:, 0].argsort()}.get(order, slice(None))
     weights = np.full(12_000, 2) if order == "weighted" else None
     X, y, W = X[rows], y[rows], W[rows]
-    fit = TwoStageSDR(1, xi=FEW_XI, random_state=0).fit(X, y, W=W, sample_weight=weights)
+    fit = TwoStageSDR(1, xi=FEW_XI, weight_type="frequency", random_state=0).fit(
+        X, y, W=W, sample_weight=weights
+    )
     if weights is not None:
         X, y, W = (a.repeat(2, axis=0) for a in (X, y, W))
     expected = baseline.two_stage(X, baseline.make_slices(y, W, n_w_slices=3), 1, FEW_XI)

@@ -37,7 +37,7 @@ def test_two_sparse_directions_from_classes():
 def test_rows_and_moments_select_alike():
     X, y, _ = make_data(60, 70)
     y = y + X[:, 5]
-    by_rows = csdr.SparseSIR().fit(X, y, sample_weight=np.full(60, 2))
+    by_rows = csdr.SparseSIR(weight_type="frequency").fit(X, y, sample_weight=np.full(60, 2))
     assert_same_fit(by_rows, csdr.SparseSIR().fit(X.repeat(2, axis=0), y.repeat(2)))
 
 
