@@ -209,7 +209,8 @@ class KernelEstimator(Reducer):
         return _dimension.by_tests(evidence)
 
     def _bic_dimension(self, problem: Problem, spectrum: Spectrum) -> int:
-        return int(_dimension.by_bic(np.abs(spectrum.values), problem.n, self._penalty(problem)))
+        sizes = np.abs(spectrum.values) / problem.design.tilt_variance**0.5  # free of y's units
+        return int(_dimension.by_bic(sizes, problem.n, self._penalty(problem)))
 
     def _penalty(self, problem: Problem) -> float:
         return problem.n**0.25

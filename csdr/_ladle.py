@@ -87,7 +87,9 @@ def ladle(
         resampled = replicate_directions(problem, method, count)
         cross = orthonormal(resampled) @ orthonormal(vectors[:count]).T
         spread = [1 - np.abs(np.linalg.det(cross[:, :k, :k])).mean() for k in range(count + 1)]
-    values = values[: count + 1] ** (2 if direct._kernel == "phd" else 1)
+    values = values[: count + 1]
+    if direct._kernel == "phd":  # its eigenvalues have signs, and the units of y
+        values = values**2 / problem.design.tilt_variance
     parts = [np.divide(part, 1 + sum(part)) for part in (values, spread)]
     curve = parts[0] + parts[1]
     return Ladle(int(curve.argmin()), curve, *parts)

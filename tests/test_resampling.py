@@ -117,3 +117,20 @@ def test_misuse():
         csdr.ladle(csdr.SIR(), X[:10], y[:10])
     with pytest.raises(TypeError, match="SparseSIR has no kernel"):
         csdr.ladle(csdr.SparseSIR(), X, y)
+
+
+@pytest.mark.parametrize("response", ["y", "residual"])
+def test_the_dimension_of_phd_is_free_of_the_units_of_y(response):
+    X, noise, _ = make_data(500, 6)
+    y, phd = X[:, 1] * X[:, 2] + noise - X[:, 0], csdr.PHD("bic", response=response)
+    assert {phd.fit(X, unit * y).n_components_ for unit in (1e-3, 1, 1e3)} == {2}
+    small, large = (csdr.ladle(phd, X, unit * y, random_state=0) for unit in (1e-3, 1e3))
+    assert_allclose(small.curve, large.curve)
+    assert small.dimension == 2
+
+
+def test_the_ladle_squares_the_eigenvalues_of_phd():
+    response = X[:, 1] * X[:, 2] + y
+    squares = csdr.PHD().fit(X, response).eigenvalues_[:5] ** 2 / response.var()
+    found = csdr.ladle(csdr.PHD(), X, response, n_bootstrap=2).eigenvalue_part
+    assert_allclose(found, squares / (1 + squares.sum()))
