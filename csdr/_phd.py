@@ -11,7 +11,7 @@ from csdr._docstrings import documented
 from csdr._kernel_estimator import KernelEstimator
 from csdr._problem import Problem
 from csdr._significance import HasTests
-from csdr._slicing import Plan
+from csdr._slicing import Plan, varying_columns
 from csdr._sources import Job, Source
 from csdr._targets import Targets
 
@@ -68,7 +68,7 @@ class PHD(HasTests, KernelEstimator):
         return Plan(2)  # the slices only fix the directions' signs
 
     def _job(self, targets: Targets, columns: int) -> Job:
-        y, *others = targets.y
+        y, *others = varying_columns(targets.y)
         if others or len(y.levels or ()) > 2:
             raise ValueError(
                 "PHD needs y to be one column of numbers, or of two classes. Use SAVE or "

@@ -91,11 +91,20 @@ def slice_column(variable: Variable, weights: Floats | None, n_slices: SliceCoun
     return _quantiles.label(variable.values, column_edges(variable.values, weights, n_slices))
 
 
+def varying_columns(variables: list[Variable]) -> list[Variable]:
+    """The columns that are not constant, or the first if all are."""
+    if len(variables) == 1:
+        return variables
+    varying = [v for v in variables if _quantiles.few_distinct(v.values, 1) is None]
+    return varying or variables[:1]
+
+
 def slice_response(targets: Targets, n_slices: SliceCount, within: Labels | None = None) -> Labels:
     """Cut y, inside each slice of `within`. Each of its columns is cut inside those before it."""
-    if n_slices is not None and len(targets.y) > 1:
-        n_slices = max(2, round(n_slices ** (1 / len(targets.y))))
-    for variable in targets.y:
+    columns = varying_columns(targets.y)
+    if n_slices is not None and len(columns) > 1:
+        n_slices = max(2, round(n_slices ** (1 / len(columns))))
+    for variable in columns:
         if within is None:
             within = slice_column(variable, targets.weights, n_slices)
             continue
@@ -182,7 +191,8 @@ def make_cells(
         labels, rows = _labels.combine(joint, y)
         y = y[rows]
     layout = Layout(columns, y, w[rows], joint[rows], scatter_groups(plan, y))
-    y_levels = targets.y[0].levels if len(targets.y) == 1 else list(range(count(y)))
+    first, *others = varying_columns(targets.y)
+    y_levels = first.levels if not others else list(range(count(y)))
     extras = [
         targets.w[j]._replace(
             values=np.where(np.isnan(targets.w[j].values[rows]), np.nan, own[rows])
@@ -221,7 +231,7 @@ def check_sliceable(targets: Targets) -> None:
             "y is constant (it has one class, or lies within one of the given slices), so there is "
             "nothing to explain."
         )
-    if len(targets.y) > 2 and count(slice_response(targets, 2)) > n / 2:
+    if len(varying_columns(targets.y)) > 2 and count(slice_response(targets, 2)) > n / 2:
         raise TooLittleDataError(
             f"y has {len(targets.y)} columns, too many to slice with {n:g} rows. Pass fewer."
         )

@@ -14,7 +14,7 @@ from csdr._estimators import direct_counterpart
 from csdr._evidence import Evidence
 from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator, WithW
 from csdr._problem import Problem, Spectrum
-from csdr._slicing import Layout, Plan
+from csdr._slicing import Layout, Plan, varying_columns
 from csdr._sources import Job
 from csdr._targets import Targets
 from csdr._typing import Attributes
@@ -90,7 +90,7 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
         job = super()._job(targets._replace(w=[]), columns)
         if not targets.w:
             return job
-        basis = fit_basis(targets)
+        basis = fit_basis(targets._replace(y=varying_columns(targets.y)))
         design = job.design._replace(features=basis)
         if self.kernel == "save":
             cells, rows = _labels.combine(design.cells, basis.index_slices(INDEX_EDGES))

@@ -13,7 +13,7 @@ from csdr._estimators import SIR
 from csdr._feature_selection import Factor, factor_from_moments, factor_from_rows, select_features
 from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator
 from csdr._moments import accumulate
-from csdr._slicing import Plan, TooLittleDataError
+from csdr._slicing import Plan, TooLittleDataError, varying_columns
 from csdr._sources import InMemory, Job, Source, Summary
 from csdr._targets import Targets
 from csdr._typing import Attributes
@@ -80,7 +80,8 @@ class SparseSIR(KernelEstimator):
         return Plan(self.n_slices)
 
     def _job(self, targets: Targets, columns: int) -> Job:
-        ordered = len(targets.y) == 1 and targets.y[0].levels is None
+        first, *others = varying_columns(targets.y)
+        ordered = not others and first.levels is None
         job = super()._job(targets, columns)
         return job._replace(design=job.design._replace(ordered=ordered))
 

@@ -136,6 +136,11 @@ class TestEveryEstimator:
         assert_array_equal(found.components_[:, 2], 0)
         assert_same_scores(found.transform(padded), scores(estimator, X, y, W))
 
+    def test_constant_columns_in_y(self, estimator):
+        padded = pd.DataFrame({"zero": 0.0, "y": y, "word": "same"})
+        expected = fit(estimator, X, y, W, n_components="auto")
+        assert_same_fit(fit(estimator, X, padded, W, n_components="auto"), expected)
+
     def test_dependent_columns(self, estimator):
         one_hot = np.eye(3)[np.arange(300) % 3]
         clean = np.column_stack([X, one_hot[:, :2]])
