@@ -1,6 +1,7 @@
 """Did W help? An answer by cross-validation."""
 
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from sklearn.preprocessing import PolynomialFeatures
 
 from csdr._bootstrap import RandomState, make_generator
 from csdr._frames import row_index
+from csdr._slicing import varying_columns
 from csdr._soft import SoftEnvelopeSDR
 from csdr._table import read_table
 from csdr._tables import Printable, Section
@@ -96,9 +98,10 @@ def did_w_help(
         As for `fit`.
     model : estimator, default=None
         Predicts y from the scores. The default is a quadratic logistic regression if y holds
-        labels or at most 10 values, and a quadratic ridge regression otherwise.
+        labels or at most 10 values that repeat, and a quadratic ridge regression otherwise.
     scoring : str or callable, default=None
-        As in scikit-learn. The default is the model's own: accuracy, or R^2.
+        As in scikit-learn. The default is the negative log loss or R^2 for the default model, and
+        otherwise the model's own score.
     cv : int or splitter, default=5
         A number of shuffled folds, which are drawn `n_repeats` times, or any splitter.
     groups : array-like, default=None
@@ -127,15 +130,18 @@ def did_w_help(
     metric = str(getattr(scoring, "__name__", scoring or "the model's own"))
     if model is None:
         model, y = _default_model(targets)
-        metric = metric if scoring else "accuracy" if is_classifier(model) else "R^2"
+        if scoring is None and is_classifier(model):
+            metric, scoring = "negative log loss", _negative_log_loss
+        elif scoring is None:
+            metric = "R^2"
     if getattr(estimator, "random_state", 0) is None:
         estimator = clone(estimator).set_params(random_state=int(rng.integers(2**31)))
-    if isinstance(cv, int):
+    if isinstance(cv, Integral):
         if groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold().")
         repeated = RepeatedStratifiedKFold if is_classifier(model) else RepeatedKFold
         seed = int(rng.integers(2**31))
-        cv = repeated(n_splits=cv, n_repeats=n_repeats, random_state=seed)
+        cv = repeated(n_splits=int(cv), n_repeats=n_repeats, random_state=seed)
     folds = list(check_cv(cv).split(X, y, groups))
     if len(folds) < 2:
         raise ValueError("cv must give at least 2 folds, to measure the uncertainty.")
@@ -158,14 +164,23 @@ def did_w_help(
 def _default_model(targets: Targets) -> tuple[Pipeline, Data]:
     """The model, and y in a form that it reads as csdr does."""
     quadratic = PolynomialFeatures(2, include_bias=False)
-    first, *others = targets.y
-    if not others and first.classes():
+    columns = varying_columns(targets.y)
+    first, *others = columns
+    classes = first.classes()
+    # Numbers are classes only if they repeat.
+    if not others and classes and (first.levels or 2 * len(classes) < len(first.values)):
         codes = np.unique(first.values, return_inverse=True)[1]
         return make_pipeline(quadratic, LogisticRegression(max_iter=1000)), codes
-    if any(y.levels is not None for y in targets.y):
+    if any(y.levels is not None for y in columns):
         raise ValueError("y has several columns with labels among them, so pass a `model`.")
-    values = np.column_stack([y.values for y in targets.y]) if others else first.values
+    values = np.column_stack([y.values for y in columns]) if others else first.values
     return make_pipeline(quadratic, Ridge()), values
+
+
+def _negative_log_loss(model: Pipeline, X: Data, y: Data) -> float:
+    """Unlike accuracy, it tells models of a rare event apart. A fold may lack a rare class."""
+    own = (model.predict_proba(X) * (y[:, np.newaxis] == model.classes_)).sum(axis=1)
+    return float(np.log(np.maximum(own, np.finfo(float).eps)).mean())
 
 
 def _compare(scores: Floats, held_out: float, metric: str) -> Comparison:

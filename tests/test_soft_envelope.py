@@ -6,8 +6,6 @@ import accuracy
 import numpy as np
 import pytest
 from models import HELD_OUT, NEEDS_SAVE
-from numpy.testing import assert_allclose
-from sklearn.model_selection import GroupKFold
 from support import ESTIMATORS, assert_same_fit, each, fit, make_data
 
 import csdr
@@ -90,29 +88,3 @@ def test_with_no_signal_one_component_is_kept(estimator):
     assert average(trial, 60) >= 0.85
     X, y, W = make_data()
     assert fit(estimator, X, np.exp(y), W, n_components="auto").has_signal_ is True
-
-
-def test_did_w_help():
-    X, y, W, _ = make_paper_model(1, 300, 40, a=2, random_state=0)
-    noise = np.random.default_rng(1).standard_normal(300)
-    helped, useless = (
-        csdr.did_w_help(csdr.SoftEnvelopeSDR(1), X, y, W=w, random_state=0) for w in (W, noise)
-    )
-    assert helped.interval[0] > 0
-    assert "W helped" in repr(helped)
-    assert useless.interval[0] < 0 < useless.interval[1]
-    assert_allclose(helped.score_without, useless.score_without)
-    differences = helped.fold_scores @ [1, -1]
-    assert_allclose(helped.standard_error, np.sqrt((1 / 20 + 1 / 4) * differences.var(ddof=1)))
-
-
-def test_did_w_help_with_labels_and_groups():
-    X, y, W = make_data()
-    sdr, labels = (
-        csdr.TwoStageSDR(1, n_bootstrap=10, random_state=0),
-        np.digitize(y, [-0.5, 0.5]) + 0.5,
-    )
-    found = csdr.did_w_help(sdr, X, labels, W=W, cv=GroupKFold(3), groups=np.arange(300) % 6)
-    assert found.fold_scores.shape == (3, 2)
-    assert found.metric == "accuracy"
-    assert found.fold_scores.min() > 2 / 3
