@@ -9,12 +9,13 @@ from csdr import _labels
 from csdr._moments import N_BLOCKS, Design
 from csdr._resources import check_memory
 from csdr._targets import SampleSize
-from csdr._typing import Blocks, Floats
+from csdr._typing import Blocks, Floats, Indices
 
 MOST_ROWS = 10_000  # above this, blocks are drawn
 # Blocks give way to rows if their moments would be larger than this and than the rows' counts.
 MOST_BLOCK_NUMBERS = 1 << 27
 DRAWS_AT_ONCE = 1 << 16
+NEVER_LOST = 15  # rows; a resample misses them all with chance exp(-15), or 3e-7
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
@@ -57,6 +58,19 @@ def draw(design: Design, count: int, rng: np.random.Generator, *, streaming: boo
         # The copies that a weight stands for share one block, which would overstate the spread.
         counts = 1 + (counts - 1) * np.sqrt(design.size.total / design.size.squares)
     return Draws(counts, blocks)
+
+
+def keep_classes(totals: Floats, drawn: Floats) -> slice | Indices:
+    """The resamples to count, from the weight of each slice of y in the sample and in each.
+
+    One that has lost a rare class says nothing of the direction that sets it apart. If nearly all
+    have lost one, those that are left would be too few.
+    """
+    present = drawn > 1e-12 * totals
+    usable = present.sum(axis=1) > 1
+    whole = usable & present[:, totals < totals.mean() / 2].all(axis=1)
+    kept = whole if whole.mean() >= 1 / 4 else usable
+    return np.flatnonzero(kept) if 1 < kept.sum() < len(kept) else slice(None)
 
 
 def _draw_rows(

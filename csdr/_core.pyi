@@ -24,6 +24,7 @@ class Method:
     ) -> Method: ...
 
 class Resamples:
+    def __len__(self) -> int: ...
     def moments(self, threads: int, /) -> tuple[Floats, Floats, Floats]:
         """Return the weights, sums and scatters of all the resamples, stacked."""
 

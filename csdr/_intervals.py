@@ -33,8 +33,9 @@ class Intervals(Printable):
         With confidence `level`, the true subspace has at least this trace correlation with the
         estimate, on the scale on which X has identity covariance.
     level : float
-    replicates : ndarray of shape (n_bootstrap, n_components, n_features)
-        The resampled bases, each rotated to lie closest to the estimate.
+    replicates : ndarray of shape (n_resamples, n_components, n_features)
+        The resampled bases, each rotated to lie closest to the estimate. Resamples that lost a
+        rare class of y are left out.
     feature_names : list of str
     scale : ndarray of shape (n_features,)
         The features' standard deviations.
@@ -124,7 +125,7 @@ def bootstrap_intervals(
             )
         resampled = replicate_directions(problem, frozen._method(problem, resampled=True), d)
         left, _, right = np.linalg.svd(vectors @ resampled.mT)
-        replicates = np.zeros((n_bootstrap, d, len(used)))
+        replicates = np.zeros((len(resampled), d, len(used)))
         replicates[..., used] = left @ right @ resampled @ problem.sample.root
         overlap = ((orthonormal(resampled) @ orthonormal(vectors).T) ** 2).sum(axis=(1, 2)) / d
     estimate = np.zeros((d, len(used)))

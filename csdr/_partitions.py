@@ -74,9 +74,9 @@ def _strictly_sorted(part: Data, name: str) -> Data:
 
 def _unmatched(name: str) -> ValueError:
     return ValueError(
-        f"X and {name} do not come from one Dask frame, and a join, shuffle or sort leaves the rows "
-        "of one of them in no fixed order. Take both from the same frame, without converting or "
-        "computing either, or persist that frame first."
+        f"X and {name} do not come from one Dask frame, and a join, shuffle or sort leaves the "
+        "rows of one of them in no fixed order. Take both from the same frame, without converting "
+        "or computing either, or persist that frame first."
     )
 
 

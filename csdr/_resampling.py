@@ -11,7 +11,7 @@ from csdr._bootstrap import draw
 from csdr._frames import is_dask, row_index
 from csdr._kernel_estimator import KernelEstimator
 from csdr._problem import Problem
-from csdr._resources import core_threads
+from csdr._resources import check_memory, core_threads
 from csdr._sources import InMemory
 from csdr._sparse import SparseSIR
 from csdr._table import Table, read_table
@@ -77,7 +77,9 @@ def posed(
 def replicate_directions(problem: Problem, method: _core.Method, count: int) -> Floats:
     """The first directions of each resample, on the full sample's Z scale."""
     sample = problem.sample
-    values, flat = sample.replicate(method, problem.summary.resamples(), count, problem.threads)
+    resamples = problem.summary.resamples(problem.design)
+    check_memory(4 * len(resamples) * count * sample.dimensions, "Ask for fewer resamples")
+    values, flat = sample.replicate(method, resamples, count, problem.threads)
     return flat.reshape(len(values), count, sample.dimensions)
 
 

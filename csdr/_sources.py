@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from csdr import _core, _labels
-from csdr._bootstrap import Draws
-from csdr._moments import N_BLOCKS, Design, Moments, accumulate, core_rows
+from csdr._bootstrap import NEVER_LOST, Draws, keep_classes
+from csdr._moments import N_BLOCKS, Design, Moments, accumulate, add_up, core_rows
 from csdr._resources import check_memory
 from csdr._table import Table
 from csdr._targets import Targets
@@ -42,16 +42,34 @@ class Probe(NamedTuple):
     copies: Floats  # how many identical observations it is
 
 
+class Reweighted(NamedTuple):
+    """Resamples whose moments are made as they are needed."""
+
+    rows: _core.Rows
+    weights: Floats  # (resamples, rows)
+
+
 class Summary(NamedTuple):
     moments: Moments
-    replicates: Moments | _core.Resamples | None = None
+    replicates: Moments | Reweighted | None = None
     probe: Probe | None = None
     earlier: Sequence[Attributes] = ()  # in a stream, the evidence from the rows before the probe
 
-    def resamples(self) -> _core.Resamples:
-        replicates = self.replicates
+    def resamples(self, design: Design) -> _core.Resamples:
+        """All but those that have lost a class, whose directions would be arbitrary."""
+        replicates, y = self.replicates, design.layout.y
         assert replicates is not None
-        return _core.stored(replicates) if isinstance(replicates, Moments) else replicates
+        totals = np.bincount(y, self.moments.weights[: len(y)])
+        if isinstance(replicates, Moments):
+            kept = keep_classes(totals, add_up(replicates.weights[:, : len(y)], y, len(totals), 1))
+            return _core.stored(
+                Moments(replicates.origin, *(part[kept] for part in replicates[1:]))
+            )
+        slices, weights = y[design.cells], replicates.weights
+        if np.bincount(slices).min() < NEVER_LOST:
+            drawn = np.array([np.bincount(slices, own) for own in weights])
+            weights = weights[keep_classes(totals, drawn)]
+        return replicates.rows.reweighted(weights)
 
 
 class Source(Protocol):
@@ -92,9 +110,10 @@ def summarise(table: Table, job: Job, trend: Trend | None, threads: int) -> Summ
         mixed = [_core.mix(mixture, array, threads) for array in moments[1:]]
         whole = Moments(moments.origin, *(array[0].copy() for array in mixed))
         return Summary(whole, Moments(moments.origin, *(array[1:] for array in mixed)), probe)
-    resamples = core_rows(table, design).reweighted(draws.weights)
+    rows = core_rows(table, design)
     if not job.keep_replicates:
-        return Summary(moments, resamples, probe)
+        return Summary(moments, Reweighted(rows, draws.weights), probe)
+    resamples = rows.reweighted(draws.weights)
     check_memory(3 * len(draws.weights) * design.moment_size(), "Ask for fewer resamples")
     return Summary(moments, Moments(moments.origin, *resamples.moments(threads)), probe)
 

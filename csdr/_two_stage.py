@@ -295,10 +295,10 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
                     "The earlier fit kept no resamples, so nu and xi cannot be chosen again. Fix "
                     "both, or start from `partial_fit`."
                 )
-            resamples = problem.summary.resamples()
-            with self._progress(self.n_bootstrap, "resample") as update:
+            resamples = problem.summary.resamples(problem.design)
+            with self._progress(len(resamples), "resample") as update:
                 total = sample.variability(method, nu, xi, resamples, threads, update)
-            return np.maximum(total / self.n_bootstrap, 0)
+            return np.maximum(total / len(resamples), 0)
         if problem.design.cell_slices and self.selection == "loo":
             if not isinstance(problem.source, InMemory):
                 raise ValueError(NEEDS_ROWS)

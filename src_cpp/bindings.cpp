@@ -439,7 +439,9 @@ PYBIND11_MODULE(_core, module) {
       .def_static("direct", direct_method)
       .def_static("two_stage", two_stage_method)
       .def_static("soft", soft_method);
-  py::class_<OwnedResamples>(module, "Resamples").def("moments", bind_stack);
+  py::class_<OwnedResamples>(module, "Resamples")
+      .def("moments", bind_stack)
+      .def("__len__", [](const OwnedResamples& self) { return self.resamples.count; });
   py::class_<OwnedRows>(module, "Rows")
       .def(py::init<std::vector<py::array>, MaybeIndices, std::vector<py::array>, Input<Label>,
                     Input<Label>, MaybeDoubles, MaybeDoubles, Index>())

@@ -134,3 +134,18 @@ def test_the_ladle_squares_the_eigenvalues_of_phd():
     squares = csdr.PHD().fit(X, response).eigenvalues_[:5] ** 2 / response.var()
     found = csdr.ladle(csdr.PHD(), X, response, n_bootstrap=2).eigenvalue_part
     assert_allclose(found, squares / (1 + squares.sum()))
+
+
+@pytest.mark.parametrize("n", [200, 10_500], ids=["rows", "blocks"])
+@pytest.mark.parametrize("classes", [2, 3])
+def test_resamples_that_lose_a_class_are_not_counted(n, classes):
+    X, _, W = make_data(n, 3)
+    y = np.where(np.arange(n) < 2, 9, np.arange(n) % (classes - 1))
+    X[:2, 0] += n**0.5
+    found = csdr.bootstrap_intervals(csdr.SIR(1), X, y, random_state=0)
+    assert 0.8 * 500 < len(found.replicates) < 0.92 * 500  # exp(-2) of them lose it
+    assert found.least_correlation > 0.85
+    assert csdr.ladle(csdr.SIR(), X, y, random_state=0).bootstrap_part[1] < 0.05
+    sdr = csdr.TwoStageSDR(1, nu=[3], random_state=0)
+    for learn in sdr.partial_fit, sdr.fit:
+        assert learn(X, y, W=W > 0).variability_.max() < 0.07
