@@ -210,6 +210,9 @@ def _chunks(targets: Targets) -> Iterator[tuple[slice, Targets]]:
 
 
 def fit_basis(targets: Targets, few: int = MOST_NUMERIC_LEVELS) -> Basis:
+    terms = sum(min(len(w.levels), MOST_W_LEVELS) if w.levels else 3 for w in targets.w)
+    terms += 13 * len(targets.y)
+    check_memory(4 * terms * (terms + CHUNK_ROWS), "Pass fewer columns of W or of y")
     y_rules = [_fit_rule(y, targets.weights, None, few) for y in targets.y]
     w_rules = [_fit_rule(w, targets.weights, MOST_W_LEVELS, few) for w in targets.w]
     n_levels = sum(len(rule.levels) for rule in y_rules if isinstance(rule, Levels))

@@ -165,7 +165,8 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         return plan.for_covariances() if self.envelope_kernel == "save" else plan
 
     def _job(self, targets: Targets, columns: int) -> Job:
-        self._given_nu(columns), self._xi_grid()  # refuse a bad grid before the pass over X
+        nu, n_xi = self._given_nu(columns), len(self._xi_grid())
+        self._check_grid(1 if nu is None else len(nu), n_xi, 1, columns)
         if self.selection == "loo" and targets.w:
             check_classes(targets, self._slice_count())
         job = super()._job(targets, columns)
@@ -285,10 +286,13 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         rank = int((values > RANK_TOLERANCE * values[0]).sum())
         return np.append(np.arange(least, min(rank + 1, len(values))), len(values))
 
+    def _check_grid(self, n_nu: int, n_xi: int, dimension: int, columns: int) -> None:
+        candidates = n_nu * (dimension * columns + self.n_bootstrap / 4)
+        check_memory(n_xi * (candidates + 8 * columns), "Search fewer values of nu and xi")
+
     def _search(self, problem: Problem, dimension: int, nu: Indices, xi: Floats) -> Floats:
         sample, method, threads = problem.sample, self._stages(dimension), problem.threads
-        per_candidate = dimension * sample.dimensions + self.n_bootstrap / 4
-        check_memory(len(nu) * len(xi) * per_candidate, "Search fewer values of nu and xi")
+        self._check_grid(len(nu), len(xi), dimension, sample.dimensions)
         if problem.design.cell_slices and self._resamples():
             if problem.summary.replicates is None:
                 raise ValueError(

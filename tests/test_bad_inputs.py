@@ -176,6 +176,8 @@ jobs = [
     lambda: csdr.SAVE(n_slices=None).fit(tall, levels),
     lambda: csdr.TwoStageSDR(n_bootstrap=10**9).fit(small, y, W=y),
     lambda: csdr.TwoStageSDR(xi=np.zeros(10**6), nu=[4] * 10**4).fit(small, y, W=y),
+    lambda: csdr.TwoStageSDR(xi=np.zeros(10**7)).fit(small, y, W=y),
+    lambda: csdr.SoftEnvelopeSDR().fit(small[:40], y[:40], W=wide[:, :20_000]),
     lambda: csdr.bootstrap_intervals(csdr.SIR(), small, y, n_bootstrap=10**9),
     lambda: csdr.permutation_test(csdr.SIR(weight_type="frequency"), small, y, sample_weight=10**9),
 ]
@@ -195,7 +197,9 @@ for job in jobs:
 @pytest.mark.skipif(sys.platform != "linux", reason="the cap is set as Linux does it")
 def test_oversized_jobs_are_refused_under_a_memory_cap():
     result = subprocess.run([sys.executable, "-c", OVERSIZED], capture_output=True, text=True)
-    assert result.stdout.count("GiB of working memory, past the limit of 8 GiB") == 9, result.stderr
+    assert result.stdout.count("GiB of working memory, past the limit of 8 GiB") == 11, (
+        result.stderr
+    )
 
 
 def test_the_memory_limit_can_be_set(monkeypatch):
