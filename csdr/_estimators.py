@@ -32,7 +32,8 @@ class SingleKernel(SlicedEstimator):
         self.n_jobs = n_jobs
 
     def _plan(self, columns: int) -> Plan:
-        return Plan(self._slice_count(), scatter="y" if self._by_slice(columns) else "total")
+        scatter = "y" if self._by_slice(columns) else "total"
+        return Plan(self._slice_count(), scatter=scatter, only_for_tests=self._kernel == "sir")
 
 
 @documented
@@ -207,7 +208,11 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
     def _plan(self, columns: int) -> Plan:
         scatter = "cell" if self._by_slice(columns) else "total"
         plan = Plan(None, self.n_w_slices, self._slice_count(), partial=True, scatter=scatter)
-        return plan.for_covariances() if self._kernel == "partial_save" else plan
+        return (
+            plan.for_covariances()
+            if self._kernel == "partial_save"
+            else plan._replace(only_for_tests=True)
+        )
 
 
 @documented

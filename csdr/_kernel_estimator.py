@@ -27,7 +27,6 @@ SLICE_COUNT = [Interval(Integral, 2, None, closed="left"), None]
 # SIR needs each slice's covariance only for its tests, and goes without them on wider X
 # or with very many slices.
 MOST_COLUMNS_BY_SLICE = 128
-MOST_NUMBERS_BY_SLICE = 1 << 22
 
 
 class KernelEstimator(Reducer):
@@ -76,8 +75,6 @@ class KernelEstimator(Reducer):
 
     def _job(self, targets: Targets, columns: int) -> Job:
         cells, layout, slices = make_cells(targets, self._plan(columns), columns)
-        if len(layout.y) * columns**2 > MOST_NUMBERS_BY_SLICE:
-            layout = self._without_tests(layout)
         design = Design(layout, targets.size, cells, targets.weights, cell_slices=slices)
         return Job(design, probe_size=probe_size(self._kernel))
 

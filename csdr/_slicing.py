@@ -12,6 +12,7 @@ from csdr._typing import Data, Floats, Indices, Labels
 
 # n_w_slices="auto" makes no more slices of W than this, which bounds the moments' size.
 MOST_W_SLICES = 128
+MOST_NUMBERS_FOR_TESTS = 1 << 22  # past this, SIR's tests take the slices' covariances to be equal
 
 SliceCount = int | None  # None gives each distinct value a slice
 
@@ -24,6 +25,7 @@ class Plan(NamedTuple):
     n_nested_slices: SliceCount = None
     partial: bool = False  # y is sliced only inside the slices of W
     scatter: str = "total"  # or one for each slice of "y", or for each "cell"
+    only_for_tests: bool = False  # the kernel itself needs only the total scatter
     least_cell_rows: int = 5  # what n_w_slices="auto" leaves in the average joint slice
 
     def for_covariances(self) -> "Plan":
@@ -175,7 +177,7 @@ def make_cells(
         labels = slice_response(targets, plan.n_nested_slices if plan.partial else plan.n_slices)
         y = np.arange(count(labels), dtype=np.int32)
         w = np.zeros(len(y), np.int32)
-        return Cells(labels, Layout(columns, y, w, y, w if plan.scatter == "total" else y))
+        return Cells(labels, Layout(columns, y, w, y, scatter_groups(plan, y, columns)))
 
     w_slices = choose_w_slices(targets, plan) if w_slices is None else w_slices
     by_column = {j: slice_column(targets.w[j], targets.weights, n) for j, n in w_slices.items()}
@@ -190,7 +192,7 @@ def make_cells(
         y = slice_response(targets, plan.n_slices)
         labels, rows = _labels.combine(joint, y)
         y = y[rows]
-    layout = Layout(columns, y, w[rows], joint[rows], scatter_groups(plan, y))
+    layout = Layout(columns, y, w[rows], joint[rows], scatter_groups(plan, y, columns))
     first, *others = varying_columns(targets.y)
     y_levels = first.levels if not others else list(range(count(y)))
     extras = [
@@ -203,7 +205,9 @@ def make_cells(
     return Cells(labels, layout, slices)
 
 
-def scatter_groups(plan: Plan, y: Labels) -> Labels:
+def scatter_groups(plan: Plan, y: Labels, columns: int) -> Labels:
+    if plan.only_for_tests and len(y) * columns**2 > MOST_NUMBERS_FOR_TESTS:
+        return np.zeros(len(y), np.int32)
     if plan.scatter == "cell":
         return np.arange(len(y), dtype=np.int32)
     return y if plan.scatter == "y" else np.zeros(len(y), np.int32)

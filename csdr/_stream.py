@@ -30,7 +30,7 @@ class Stream(NamedTuple):
         if len({len(part.replicates.weights) for part in (self, other) if part.replicates}) > 1:
             raise ValueError("n_bootstrap has changed since the earlier rows.")
         both = _concatenate(self.keys, other.keys)
-        cells, rows, groups = _key_cells(both, plan)
+        cells, rows, groups = _key_cells(both, plan, len(self.moments.origin))
         copies = 3 * (1 + (len(self.replicates.weights) if self.replicates else 0))
         check_moment_size(groups, len(self.moments.origin), copies)
         first, second = np.split(cells, [len(self.groups)])
@@ -48,6 +48,8 @@ class Stream(NamedTuple):
     def sliced(self, plan: Plan) -> tuple[Design, Moments, Moments | None]:
         """Merge the cells into those that `fit` would have made."""
         cells, layout, slices = make_cells(self.keys, plan, len(self.moments.origin))
+        if not self.groups.any():
+            layout = layout._replace(groups=np.zeros_like(layout.groups))
         moments = _regroup(self.moments, self.groups, cells, layout.groups)
         replicates = self.replicates and _regroup(
             self.replicates, self.groups, cells, layout.groups
@@ -60,13 +62,15 @@ class Stream(NamedTuple):
         return distinct_rows(both.y + both.w)[0][len(self.groups) :]
 
     def to_builtins(self) -> dict[str, Any]:
+        origin, weights, sums, _ = self.moments
+        mean = origin + sums.sum(axis=0) / weights.sum()  # the origin may be a row of the data
         return {
             "y": [tuple(variable) for variable in self.keys.y],
             "w": [tuple(variable) for variable in self.keys.w],
             "size": tuple(self.keys.size),
             "groups": self.groups,
-            "moments": tuple(self.moments),
-            "replicates": self.replicates and tuple(self.replicates),
+            "moments": tuple(self.moments.about(mean, self.groups)),
+            "replicates": self.replicates and tuple(self.replicates.about(mean, self.groups)),
         }
 
     @classmethod
@@ -80,7 +84,7 @@ class Stream(NamedTuple):
 
 def key_design(targets: Targets, plan: Plan, columns: int) -> tuple[Design, Targets]:
     """A chunk's design, with a cell for each combination of y and W, and those combinations."""
-    cells, rows, groups = _key_cells(targets, plan)
+    cells, rows, groups = _key_cells(targets, plan, columns)
     check_moment_size(groups, columns)
     unsliced = np.zeros(len(rows), np.int32)
     layout = Layout(columns, unsliced, unsliced, unsliced, groups)
@@ -94,7 +98,9 @@ def keys_of_fit(targets: Targets, plan: Plan, design: Design) -> Targets | None:
     """
     if _continuous_column(targets, plan):
         return None
-    if not np.array_equal(design.layout.groups, scatter_groups(plan, design.layout.y)):
+    if not np.array_equal(
+        design.layout.groups, scatter_groups(plan, design.layout.y, design.layout.columns)
+    ):
         return None
     cells = design.cells
     rows = _labels.combine(cells, cells)[1]
@@ -123,7 +129,7 @@ def _continuous_column(targets: Targets, plan: Plan) -> tuple[Variable, str, str
     return None
 
 
-def _key_cells(targets: Targets, plan: Plan) -> tuple[Labels, Indices, Labels]:
+def _key_cells(targets: Targets, plan: Plan, columns: int) -> tuple[Labels, Indices, Labels]:
     continuous = _continuous_column(targets, plan)
     if continuous:
         variable, edges, n_slices = continuous
@@ -133,7 +139,7 @@ def _key_cells(targets: Targets, plan: Plan) -> tuple[Labels, Indices, Labels]:
         )
     cells, rows = distinct_rows(targets.y + targets.w)
     y = distinct_rows([variable.take(rows) for variable in targets.y])[0]
-    return cells, rows, scatter_groups(plan, y)
+    return cells, rows, scatter_groups(plan, y, columns)
 
 
 def _regroup(moments: Moments, old_groups: Labels, cells: Labels, new_groups: Labels) -> Moments:

@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from stored_cases import CASES, REST, routed
-from support import CLASSES, ESTIMATORS, assert_same_fit, each, extras, fit, make_data
+from support import CLASSES, ESTIMATORS, SLICED, assert_same_fit, each, extras, fit, make_data
 
 import csdr
 from csdr._persistence import PICKLE_FORMAT
@@ -113,3 +113,22 @@ def test_requests_for_metadata_are_stored_as_plain_data():
         loaded = PlainUnpickler(io.BytesIO(pickle.dumps(estimator))).load()
         requests = clone(loaded).get_metadata_routing().fit.requests
         assert (requests["W"], requests["sample_weight"]) == ("marker", True)
+
+
+@each(SLICED | {"bootstrap": csdr.TwoStageSDR(1, n_bootstrap=5)})
+def test_a_stream_fed_row_by_row_stores_no_row(estimator):
+    (X, y, W), stream = make_data(60, 4), clone(estimator)
+    for row in np.arange(60)[:, np.newaxis]:
+        stream.partial_fit(X[row], y[row] > 0, **extras(stream, W[row] > 0))
+    assert not any(value.tobytes() in pickle.dumps(stream) for value in X.flat)
+
+
+@pytest.mark.parametrize("cls", [csdr.SIR, csdr.PartialSIR])
+def test_a_stream_of_many_classes_keeps_what_fit_keeps(cls):
+    X, _, W = make_data(6000, 120)
+    y, stream = (np.arange(6000) // 20).astype(str), cls(1)
+    for rows in np.split(np.arange(6000), 3):
+        stream.partial_fit(X[rows], y[rows], **extras(stream, W[rows] > 0))
+    whole = fit(stream, X, y, W > 0)
+    assert len(pickle.dumps(stream)) < 2.5 * len(pickle.dumps(whole))
+    assert_allclose(stream.coordinate_test().p_value, whole.coordinate_test().p_value)
