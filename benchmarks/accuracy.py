@@ -13,10 +13,10 @@ import numpy as np
 from joblib import Parallel, delayed
 from models import HELD_OUT, NEEDS_SAVE, TUNING, mediator
 from report import print_table
-from scipy.stats import gmean, spearmanr, special_ortho_group
+from scipy.stats import gmean, norm, poisson, spearmanr, special_ortho_group
 from sklearn.datasets import load_diabetes
 
-from csdr import SAVE, SIR, SoftEnvelopeSDR, TwoStageSDR, trace_correlation
+from csdr import SAVE, SIR, PartialSIR, SoftEnvelopeSDR, TwoStageSDR, trace_correlation
 from csdr.datasets import load_pima, make_paper_model
 
 SEED = 20270102  # no constant of the method was tuned on it
@@ -168,6 +168,43 @@ def dimensions(runs: int) -> None:
     print_table(f"Runs in which d is found, %: soft / two-stage / SIR ({runs} runs)", head, rows)
 
 
+MEASUREMENTS = {  # each from a standard normal u
+    "counts": lambda u: poisson.ppf(norm.cdf(u), 8),
+    "ages": lambda u: np.clip(50 + 12 * u, 18, 90).round(),
+    "even ages": lambda u: np.floor(20 + 60 * norm.cdf(u)),
+    "ratings": lambda u: np.clip(4 + 1.5 * u, 1, 7).round(),
+}
+CODED = {  # the estimator, its count of slices, and that count for measurements
+    "SIR": (SIR, "n_slices", 10),
+    "SAVE": (SAVE, "n_slices", 10),
+    "PartialSIR, y": (PartialSIR, "n_slices", 3),
+    "PartialSIR, W": (PartialSIR, "n_w_slices", 3),
+    "TwoStageSDR, W": (partial(TwoStageSDR, n_bootstrap=32, random_state=0), "n_w_slices", 3),
+}
+
+
+def codes_trial(kind: str, case: str, n: int, r2: float, rng: np.random.Generator) -> list[float]:
+    """The errors under the default, and when the numbers are always merged."""
+    X, (noise, W) = rng.standard_normal((n, 10)), rng.standard_normal((2, n))
+    y, (estimator, name, count) = r2**0.5 * X[:, 0] + (1 - r2) ** 0.5 * noise, CODED[case]
+    y, W = (y + 0.7 * W, MEASUREMENTS[kind](W)) if "W" in case else (MEASUREMENTS[kind](y), W)
+    extras = {"W": W} if "," in case else {}
+    fits = (estimator(1, **{name: value}).fit(X, y, **extras) for value in ("auto", count))
+    return [error(fit, np.eye(10)[0]) for fit in fits]
+
+
+def codes(runs: int) -> None:
+    def ratios(kind: str, case: str) -> str:
+        cells = itertools.product((300, 2000, 10_000), (0.15, 0.4, 0.8))
+        trials = (mean_over(runs, cell, partial(codes_trial, kind, case, *cell)) for cell in cells)
+        found = [default / merged for default, merged in trials]
+        return f"{gmean(found):.2f} ({max(found):.2f})"
+
+    rows = ([case, *(ratios(kind, case) for kind in MEASUREMENTS)] for case in CODED)
+    title = f"Error by default over error when merged: mean (worst) ({runs} runs)"
+    print_table(title, ("Estimator", *MEASUREMENTS), rows)
+
+
 def held_out_trial(data: Any, n: int, rng: np.random.Generator) -> np.ndarray:
     X, y, W = data
     train, test = np.split(rng.permutation(len(y)), [n])
@@ -207,7 +244,9 @@ def real_data(runs: int, abalone: str | None) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help="grid, models, missing, dimension or real")
+    parser.add_argument(
+        "sections", nargs="*", help="grid, models, missing, dimension, codes or real"
+    )
     parser.add_argument("--quick", action="store_true", help="one run where there would be 100")
     parser.add_argument("--abalone", help="the UCI abalone data, as CSV with a header")
     arguments = parser.parse_args()
@@ -216,6 +255,7 @@ def main() -> None:
         "models": other_models,
         "missing": missing_w,
         "dimension": dimensions,
+        "codes": codes,
         "real": partial(real_data, abalone=arguments.abalone),
     }
     for name in arguments.sections or sections:

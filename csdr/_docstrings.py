@@ -16,9 +16,9 @@ SHARED_PARAMETERS = """n_components : int, "auto" or "bic", default="auto"
         Threads. None uses the cores that BLAS may use, when the work is large enough to pay.
         The result is the same, bit for bit, for any value."""
 
-SLICE_PARAMETERS = """n_slices : int or None
+SLICE_PARAMETERS = """n_slices : int, None or "auto"
         Slices of y, of nearly equal weight. Labels get a slice for each level; None asks that of
-        numbers too.
+        numbers too. "auto" is 10, but gives a slice to each of numbers that repeat as codes do.
     slice_edges : array-like, default=None
         Cuts to use instead: a value at an edge goes in the slice below it. For several columns,
         one list of edges for each. `partial_fit` needs them if y is continuous."""

@@ -2,11 +2,9 @@
 
 from typing import Any, ClassVar
 
-from sklearn.utils._param_validation import StrOptions
-
 from csdr._base import Constraints
 from csdr._docstrings import documented
-from csdr._kernel_estimator import SLICE_COUNT
+from csdr._kernel_estimator import SLICES
 from csdr._significance import HasTests
 from csdr._sliced import EDGES, SlicedEstimator, SlicedWithW
 from csdr._slicing import Plan
@@ -18,7 +16,7 @@ class SingleKernel(SlicedEstimator):
         self,
         n_components: int | str = "auto",
         *,
-        n_slices: int | None = 10,
+        n_slices: int | str | None = "auto",
         slice_edges: Data = None,
         shrinkage: float | str = "auto",
         weight_type: str = "sampling",
@@ -32,8 +30,8 @@ class SingleKernel(SlicedEstimator):
         self.n_jobs = n_jobs
 
     def _plan(self, columns: int) -> Plan:
-        scatter = "y" if self._by_slice(columns) else "total"
-        return Plan(self._slice_count(), scatter=scatter, only_for_tests=self._kernel == "sir")
+        plan = self._plan_slices(self._slice_count(), columns)
+        return plan._replace(only_for_tests=self._kernel == "sir")
 
 
 @documented
@@ -154,7 +152,7 @@ class CUME(SingleKernel):
         self,
         n_components: int | str = "auto",
         *,
-        n_slices: int | None = 2000,
+        n_slices: int | str | None = 2000,
         slice_edges: Data = None,
         shrinkage: float | str = "auto",
         weight_type: str = "sampling",
@@ -180,7 +178,7 @@ def direct_counterpart(estimator: Any) -> SingleKernel:
 class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
     _parameter_constraints: ClassVar[Constraints] = {
         **SlicedEstimator._parameter_constraints,
-        "n_w_slices": [*SLICE_COUNT, StrOptions({"auto"})],
+        "n_w_slices": SLICES,
         "w_slice_edges": EDGES,
     }
 
@@ -188,7 +186,7 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
         self,
         n_components: int | str = "auto",
         *,
-        n_slices: int | None = 3,
+        n_slices: int | str | None = "auto",
         n_w_slices: int | str | None = "auto",
         slice_edges: Data = None,
         w_slice_edges: Data = None,
@@ -207,7 +205,9 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
 
     def _plan(self, columns: int) -> Plan:
         scatter = "cell" if self._by_slice(columns) else "total"
-        plan = Plan(None, self.n_w_slices, self._slice_count(), partial=True, scatter=scatter)
+        n_slices = self._slice_count()
+        nested, auto = 3 if isinstance(n_slices, str) else n_slices, n_slices == "auto"
+        plan = Plan(None, self.n_w_slices, nested, partial=True, scatter=scatter, finds_codes=auto)
         return (
             plan.for_covariances()
             if self._kernel == "partial_save"
@@ -220,7 +220,7 @@ class PartialSIR(PartialKernel):
     """Partial sliced inverse regression (Chiaromonte, Cook and Li, 2002).
 
     It finds the directions of X that matter for y *given* W, for models that will also be given W.
-    y is cut into `n_slices` inside each slice of W. With S the covariance of Z pooled within the
+    y is cut inside each slice of W, by default in three. With S the covariance of Z pooled within the
     slices of W, the kernel is ``S^(-1/2) (K_joint - K_W) S^(-1/2)``, and it is within those
     slices that the scores have identity covariance.
 

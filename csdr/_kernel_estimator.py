@@ -9,6 +9,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from csdr import _core, _dimension
 from csdr._base import N_JOBS, Constraints, Reducer, describe_columns
+from csdr._codes import with_codes_as_levels
 from csdr._evidence import Evidence, gather_evidence, probe_size
 from csdr._frames import is_dask, row_index
 from csdr._labels import count
@@ -24,6 +25,7 @@ from csdr._targets import Targets, read_targets
 from csdr._typing import Attributes, Data
 
 SLICE_COUNT = [Interval(Integral, 2, None, closed="left"), None]
+SLICES = [*SLICE_COUNT, StrOptions({"auto"})]
 # SIR needs each slice's covariance only for its tests, and goes without them on wider X
 # or with very many slices.
 MOST_COLUMNS_BY_SLICE = 128
@@ -73,8 +75,20 @@ class KernelEstimator(Reducer):
     def _plan(self, columns: int) -> Plan:
         raise NotImplementedError
 
+    def _plan_slices(self, n_slices: int | str | None, columns: int) -> Plan:
+        """The plan of a kernel of y alone."""
+        return Plan(
+            10 if isinstance(n_slices, str) else n_slices,
+            scatter="y" if self._by_slice(columns) else "total",
+            second_order=self._kernel in ("save", "dr"),
+            finds_codes=n_slices == "auto",
+        )
+
     def _job(self, targets: Targets, columns: int) -> Job:
-        cells, layout, slices = make_cells(targets, self._plan(columns), columns)
+        plan = self._plan(columns)
+        cells, layout, slices = make_cells(
+            with_codes_as_levels(targets, plan, columns), plan, columns
+        )
         design = Design(layout, targets.size, cells, targets.weights, cell_slices=slices)
         return Job(design, probe_size=probe_size(self._kernel))
 

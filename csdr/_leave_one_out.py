@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from csdr import _labels, _quantiles
+from csdr._codes import with_codes_as_levels
 from csdr._moments import Design, accumulate
 from csdr._slicing import Plan, choose_w_slices, column_edges, distinct_rows, make_cells
 from csdr._table import Table
@@ -33,6 +34,7 @@ def check_classes(targets: Targets, n_slices: int | None) -> None:
 
 def fold_batches(table: Table, targets: Targets, plan: Plan, threads: int) -> Iterator[list[Any]]:
     """Yield the sets of folds, as the core takes them, a bounded number at a time."""
+    targets = with_codes_as_levels(targets, plan, table.n_columns)
     weights = np.ones(table.n_rows) if targets.weights is None else targets.weights
     # A frequency weight stands for repeats of a row, of which one is left out.
     removed = np.minimum(weights, 1) if targets.size.repeats else weights

@@ -9,7 +9,7 @@ from csdr._base import Constraints, check_labels, describe_columns
 from csdr._bootstrap import Draws
 from csdr._evidence import probe_size
 from csdr._frames import row_index
-from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator, WithW
+from csdr._kernel_estimator import SLICES, KernelEstimator, WithW
 from csdr._moments import Design, Moments
 from csdr._resources import core_threads
 from csdr._slicing import TooLittleDataError, apply_edges, check_sliceable, read_edges
@@ -30,10 +30,10 @@ class Chunk(NamedTuple):
 class SlicedEstimator(KernelEstimator):
     _parameter_constraints: ClassVar[Constraints] = {
         **KernelEstimator._parameter_constraints,
-        "n_slices": SLICE_COUNT,
+        "n_slices": SLICES,
         "slice_edges": EDGES,
     }
-    n_slices: int | None
+    n_slices: int | str | None
     slice_edges: Data
     _stream: Attributes
     w_slice_edges: Data = None
@@ -68,7 +68,7 @@ class SlicedEstimator(KernelEstimator):
             fitted = self._fit_or_wait(both, [self, other], threads)
         return self._commit(self._known_columns() | fitted)
 
-    def _slice_count(self) -> int | None:
+    def _slice_count(self) -> int | str | None:
         """Given edges have already turned y into levels."""
         return self.n_slices if self.slice_edges is None else None
 

@@ -12,6 +12,7 @@ from csdr._typing import Data, Floats, Indices, Labels
 
 # n_w_slices="auto" makes no more slices of W than this, which bounds the moments' size.
 MOST_W_SLICES = 128
+MOST_CODES = 256  # numbers with more distinct values are always measurements
 MOST_NUMBERS_FOR_TESTS = 1 << 22  # past this, SIR's tests take the slices' covariances to be equal
 
 SliceCount = int | None  # None gives each distinct value a slice
@@ -26,11 +27,13 @@ class Plan(NamedTuple):
     partial: bool = False  # y is sliced only inside the slices of W
     scatter: str = "total"  # or one for each slice of "y", or for each "cell"
     only_for_tests: bool = False  # the kernel itself needs only the total scatter
+    second_order: bool = False  # a kernel uses the slices' covariances
+    finds_codes: bool = False  # in y; see _codes.py
     least_cell_rows: int = 5  # what n_w_slices="auto" leaves in the average joint slice
 
     def for_covariances(self) -> "Plan":
         """A kernel of the joint slices' covariances needs larger slices than one of their means."""
-        return self._replace(scatter="cell", least_cell_rows=25)
+        return self._replace(scatter="cell", second_order=True, least_cell_rows=25)
 
 
 class Layout(NamedTuple):
@@ -95,7 +98,7 @@ def slice_column(variable: Variable, weights: Floats | None, n_slices: SliceCoun
 
 def varying_columns(variables: list[Variable]) -> list[Variable]:
     """The columns that are not constant, or the first if all are."""
-    if len(variables) == 1:
+    if len(variables) < 2:
         return variables
     varying = [v for v in variables if _quantiles.few_distinct(v.values, 1) is None]
     return varying or variables[:1]

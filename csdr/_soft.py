@@ -9,10 +9,11 @@ from sklearn.utils._param_validation import StrOptions
 from csdr import _core, _dimension, _labels
 from csdr._base import Constraints
 from csdr._basis import Basis, fit_basis
+from csdr._codes import with_codes_as_levels
 from csdr._docstrings import documented
 from csdr._estimators import direct_counterpart
 from csdr._evidence import Evidence
-from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator, WithW
+from csdr._kernel_estimator import SLICES, KernelEstimator, WithW
 from csdr._problem import Problem, Spectrum
 from csdr._slicing import Layout, Plan, varying_columns
 from csdr._sources import Job
@@ -34,7 +35,7 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
     ----------
     kernel : "sir" or "save", default="sir"
         "save" also finds directions that show only in variances.
-    n_slices : int or None, default=10
+    n_slices : int, None or "auto", default="auto"
         Slices of y: for "save", for the signs, and for the direct estimate when there is no W.
         With "sir" there can be one component fewer than this.
     {shared}
@@ -56,7 +57,7 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
     _parameter_constraints: ClassVar[Constraints] = {
         **KernelEstimator._parameter_constraints,
         "kernel": [StrOptions({"sir", "save"})],
-        "n_slices": SLICE_COUNT,
+        "n_slices": SLICES,
     }
 
     def __init__(
@@ -64,7 +65,7 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
         n_components: int | str = "auto",
         *,
         kernel: str = "sir",
-        n_slices: int | None = 10,
+        n_slices: int | str | None = "auto",
         shrinkage: float | str = "auto",
         weight_type: str = "sampling",
         n_jobs: int | None = None,
@@ -81,7 +82,7 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
         return self.kernel
 
     def _plan(self, columns: int) -> Plan:
-        return Plan(self.n_slices, scatter="y" if self._by_slice(columns) else "total")
+        return self._plan_slices(self.n_slices, columns)
 
     def _without_w(self) -> KernelEstimator:
         return direct_counterpart(self)
@@ -90,6 +91,7 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
         job = super()._job(targets._replace(w=[]), columns)
         if not targets.w:
             return job
+        targets = with_codes_as_levels(targets, self._plan(columns), columns)
         basis = fit_basis(targets._replace(y=varying_columns(targets.y)))
         design = job.design._replace(features=basis)
         if self.kernel == "save":

@@ -11,11 +11,11 @@ from csdr._base import Constraints
 from csdr._docstrings import documented
 from csdr._estimators import SIR
 from csdr._feature_selection import Factor, factor_from_moments, factor_from_rows, select_features
-from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator
+from csdr._kernel_estimator import SLICES, KernelEstimator
 from csdr._moments import accumulate
 from csdr._slicing import Plan, TooLittleDataError, varying_columns
 from csdr._sources import InMemory, Job, Source, Summary
-from csdr._targets import Targets
+from csdr._targets import Targets, as_numbers
 from csdr._typing import Attributes
 
 
@@ -32,8 +32,8 @@ class SparseSIR(KernelEstimator):
     alpha : float or "auto", default="auto"
         The lasso's penalty, on standardised X and scores: from 1, nothing would be selected.
         "auto" takes the point of the lasso's path with the best extended BIC.
-    n_slices : int or None, default=10
-        Slices of y. Labels get a slice for each level; None asks that of numbers too.
+    n_slices : int, None or "auto", default="auto"
+        Slices of y, as for `SIR`.
     {shared}
 
     Attributes
@@ -54,7 +54,7 @@ class SparseSIR(KernelEstimator):
     _parameter_constraints: ClassVar[Constraints] = {
         **KernelEstimator._parameter_constraints,
         "alpha": [Interval(Real, 0, None, closed="neither"), StrOptions({"auto"})],
-        "n_slices": SLICE_COUNT,
+        "n_slices": SLICES,
     }
     _kernel = "sir"
     support_: NDArray[np.bool_]
@@ -64,7 +64,7 @@ class SparseSIR(KernelEstimator):
         n_components: int | str = "auto",
         *,
         alpha: float | str = "auto",
-        n_slices: int | None = 10,
+        n_slices: int | str | None = "auto",
         shrinkage: float | str = "auto",
         weight_type: str = "sampling",
         n_jobs: int | None = None,
@@ -77,11 +77,11 @@ class SparseSIR(KernelEstimator):
         self.n_jobs = n_jobs
 
     def _plan(self, columns: int) -> Plan:
-        return Plan(self.n_slices)
+        return self._plan_slices(self.n_slices, columns)
 
     def _job(self, targets: Targets, columns: int) -> Job:
         first, *others = varying_columns(targets.y)
-        ordered = not others and first.levels is None
+        ordered = not others and (first.levels is None or as_numbers(first.levels) is not None)
         job = super()._job(targets, columns)
         return job._replace(design=job.design._replace(ordered=ordered))
 

@@ -9,14 +9,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from csdr import _labels, _quantiles
+from csdr._codes import with_codes_as_levels
 from csdr._labels import count
 from csdr._moments import Design, Moments, check_moment_size
-from csdr._slicing import Layout, Plan, distinct_rows, make_cells, scatter_groups
+from csdr._slicing import MOST_CODES, Layout, Plan, distinct_rows, make_cells, scatter_groups
 from csdr._targets import SampleSize, Targets, Variable, from_levels
 from csdr._typing import Indices, Labels
 
 # A numeric column with no edges is taken for levels while it has no more values than slices,
-# within these bounds. Past that it is continuous, and its edges cannot be guessed.
+# within these bounds, or while they may be whole-number codes. Past that it is continuous,
+# and its edges cannot be guessed.
 LEVEL_BOUNDS = 10, 100
 
 
@@ -47,7 +49,10 @@ class Stream(NamedTuple):
 
     def sliced(self, plan: Plan) -> tuple[Design, Moments, Moments | None]:
         """Merge the cells into those that `fit` would have made."""
-        cells, layout, slices = make_cells(self.keys, plan, len(self.moments.origin))
+        columns = len(self.moments.origin)
+        cells, layout, slices = make_cells(
+            with_codes_as_levels(self.keys, plan, columns), plan, columns
+        )
         if not self.groups.any():
             layout = layout._replace(groups=np.zeros_like(layout.groups))
         moments = _regroup(self.moments, self.groups, cells, layout.groups)
@@ -96,6 +101,9 @@ def keys_of_fit(targets: Targets, plan: Plan, design: Design) -> Targets | None:
 
     Cells of single rows are not worth keeping: they are the training data.
     """
+    most = len(design.layout.y)
+    if any(_quantiles.few_distinct(variable.values, most) is None for variable in targets.y):
+        return None
     if _continuous_column(targets, plan):
         return None
     if not np.array_equal(
@@ -115,16 +123,19 @@ def keys_of_fit(targets: Targets, plan: Plan, design: Design) -> Targets | None:
 
 def _continuous_column(targets: Targets, plan: Plan) -> tuple[Variable, str, str] | None:
     y_slices = plan.n_nested_slices if plan.partial else plan.n_slices
-    for variables, n_slices, options in (
-        (targets.y, y_slices, ("slice_edges", "n_slices")),
-        (targets.w, plan.n_w_slices, ("w_slice_edges", "n_w_slices")),
+    for variables, n_slices, codes, options in (
+        (targets.y, y_slices, plan.finds_codes, ("slice_edges", "n_slices")),
+        (targets.w, plan.n_w_slices, plan.n_w_slices == "auto", ("w_slice_edges", "n_w_slices")),
     ):
         if n_slices is None:
             continue
         least, most = LEVEL_BOUNDS
         limit = least if isinstance(n_slices, str) else min(max(n_slices, least), most)
         for variable in variables:
-            if variable.levels is None and _quantiles.few_distinct(variable.values, limit) is None:
+            if variable.levels is not None:
+                continue
+            distinct = _quantiles.few_distinct(variable.values, MOST_CODES if codes else limit)
+            if distinct is None or (len(distinct) > limit and (distinct % 1).any()):
                 return variable, *options
     return None
 

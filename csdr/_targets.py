@@ -231,9 +231,20 @@ def from_levels(name: str, codes: Data, levels: list[Any], ordered: bool = False
     plain = [_builtin(level) for level in levels]
     if not ordered:
         order.sort(key=lambda i: (isinstance(plain[i], str), plain[i]))
+        numbers = as_numbers([plain[i] for i in order])
+        if numbers is not None:  # "10" comes after "9"
+            order = [order[i] for i in numbers.argsort(kind="stable")]
     position = np.full(len(levels) + 1, np.nan)
     position[order] = np.arange(len(order))
     return Variable(name, position[codes], [plain[i] for i in order], plain if ordered else None)
+
+
+def as_numbers(levels: list[Any]) -> Floats | None:
+    """The numbers that the levels are, or spell."""
+    try:
+        return np.array([float(level) for level in levels])
+    except ValueError:
+        return None
 
 
 def _microseconds(times: NDArray[Any]) -> Floats:

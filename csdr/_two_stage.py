@@ -12,10 +12,11 @@ from tqdm.auto import tqdm
 from csdr import _core, _dimension
 from csdr._base import Constraints
 from csdr._bootstrap import Draws, RandomState, draw, make_generator
+from csdr._codes import with_codes_as_levels
 from csdr._docstrings import documented
 from csdr._estimators import direct_counterpart
 from csdr._evidence import Evidence
-from csdr._kernel_estimator import SLICE_COUNT, KernelEstimator
+from csdr._kernel_estimator import SLICE_COUNT, SLICES, KernelEstimator
 from csdr._leave_one_out import check_classes, fold_batches
 from csdr._moments import Design
 from csdr._problem import Problem, Spectrum
@@ -101,7 +102,7 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         "nu": [Integral, "array-like", StrOptions({"auto"})],
         "xi": [Interval(Real, 0, 1, closed="both"), "array-like", StrOptions({"auto"})],
         "selection": [StrOptions({"bootstrap", "loo"})],
-        "n_w_slices": [*SLICE_COUNT, StrOptions({"auto"})],
+        "n_w_slices": SLICES,
         "n_nested_slices": SLICE_COUNT,
         "w_slice_edges": EDGES,
         "n_bootstrap": [Interval(Integral, 1, None, closed="left")],
@@ -122,7 +123,7 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         nu: Data = "auto",
         xi: Data = "auto",
         selection: str = "bootstrap",
-        n_slices: int | None = 10,
+        n_slices: int | str | None = "auto",
         n_w_slices: int | str | None = "auto",
         n_nested_slices: int | None = 3,
         slice_edges: Data = None,
@@ -160,15 +161,18 @@ class TwoStageSDR(SlicedWithW, SlicedEstimator):
         return self.kernel
 
     def _plan(self, columns: int) -> Plan:
-        scatter = "y" if self._by_slice(columns) or self.selection == "loo" else "total"
-        plan = Plan(self._slice_count(), self.n_w_slices, self.n_nested_slices, scatter=scatter)
+        plan = self._plan_slices(self._slice_count(), columns)._replace(
+            n_w_slices=self.n_w_slices, n_nested_slices=self.n_nested_slices
+        )
+        plan = plan._replace(scatter="y") if self.selection == "loo" else plan
         return plan.for_covariances() if self.envelope_kernel == "save" else plan
 
     def _job(self, targets: Targets, columns: int) -> Job:
         nu, n_xi = self._given_nu(columns), len(self._xi_grid())
         self._check_grid(1 if nu is None else len(nu), n_xi, 1, columns)
         if self.selection == "loo" and targets.w:
-            check_classes(targets, self._slice_count())
+            plan = self._plan(columns)
+            check_classes(with_codes_as_levels(targets, plan, columns), plan.n_slices)
         job = super()._job(targets, columns)
         if not (targets.w and self._resamples()):
             return job

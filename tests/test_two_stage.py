@@ -129,7 +129,9 @@ def test_leave_one_out_slices_again_in_each_fold(classes, columns, rounded):
     y, W = baseline.slice_labels(y, classes), W[:, :columns].round(1 if rounded else 15)
     expected = plain.leave_one_out(X, y, W, 2, [2, 3, 6], FEW_XI, baseline.save_kernel, 3)
     options = {"kernel": "save", "selection": "loo", "nu": [2, 3, 6], "xi": FEW_XI, "n_w_slices": 3}
-    assert_allclose(121 * TwoStageSDR(2, **options).fit(X, y, W=W).loo_accuracy_, expected)
+    assert_allclose(
+        121 * TwoStageSDR(2, n_slices=10, **options).fit(X, y, W=W).loo_accuracy_, expected
+    )
 
 
 def test_leave_one_out_takes_weights_as_repeats():
