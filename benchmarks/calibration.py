@@ -81,6 +81,64 @@ def levels(runs: int, n: int) -> None:
     print_table(f"True nulls rejected at 5%, in % (n = {n:,}, p = {P}, {runs} runs)", head, rows)
 
 
+def _same(effect: Any, draw: Any = lambda rng, n: rng.standard_normal(n)) -> Any:
+    def confounder(rng: np.random.Generator, n: int) -> tuple[np.ndarray, ...]:
+        W = draw(rng, n)
+        return W, effect(W), effect(W), np.ones(n)
+
+    return confounder
+
+
+def _spread(rng: np.random.Generator, n: int) -> tuple[np.ndarray, ...]:
+    W = rng.standard_normal(n)
+    return W, W, W, np.exp(W / 2)
+
+
+def _sites(rng: np.random.Generator, n: int) -> np.ndarray:
+    return np.column_stack([rng.integers(3, size=n).astype(str), rng.random(n).astype(object)])
+
+
+CONFOUNDERS = {  # each gives W, its effects on X and on y, and the spread of X
+    "linear": _same(lambda W: W),
+    "square": _same(np.square),
+    "wave": _same(lambda W: 2 * np.sin(2 * W)),
+    "skewed": _same(lambda W: W, lambda rng, n: rng.lognormal(size=n)),
+    "log of skewed": _same(np.log, lambda rng, n: rng.lognormal(size=n)),
+    "product": _same(lambda W: W[:, 0] * (1 + W[:, 1]), lambda rng, n: rng.standard_normal((n, 2))),
+    "six columns": _same(lambda W: W.sum(axis=1), lambda rng, n: rng.standard_normal((n, 6))),
+    "slope by site": _same(lambda W: np.where(W[:, 0] == "1", 4, -4) * np.float64(W[:, 1]), _sites),
+    "spread": _spread,
+}
+
+
+def confounded_trial(
+    estimator: Any, confounder: str, n: int, binary: bool, rng: np.random.Generator
+) -> list[bool]:
+    """W drives the first feature and y, and they have nothing else in common."""
+    W, on_x, on_y, spread = CONFOUNDERS[confounder](rng, n)
+    X, y = rng.standard_normal((n, P)), on_y + 0.3 * rng.standard_normal(n)
+    X[:, 0] = on_x + spread * X[:, 0]
+    fit = clone(estimator).fit(X, y + rng.standard_normal(n) > 0.5 if binary else y, W=W)
+    p_values = fit.dimension_test(max_dimension=0).p_value[0], fit.coordinate_test([0]).p_value[0]
+    return [p < 0.05 for p in p_values]
+
+
+def confounding(runs: int) -> None:
+    cases = [(n, binary) for binary in (False, True) for n in (300, 2000)]
+
+    def rates(name: str, confounder: str, *case: Any) -> str:
+        trial = partial(confounded_trial, WITH_TESTS[name], confounder, *case)
+        return " / ".join(f"{100 * x:.1f}" for x in mean_over(runs, (confounder, case), trial))
+
+    head = "Estimator", "W", *(f"n = {n:,}{', two classes' * binary}" for n, binary in cases)
+    rows = (
+        [name, confounder, *(rates(name, confounder, *case) for case in cases)]
+        for name in ("PartialSIR", "PartialSAVE")
+        for confounder in CONFOUNDERS
+    )
+    print_table(f"True nulls rejected at 5%, in %: d = 0 / a feature ({runs} runs)", head, rows)
+
+
 def coverage_trial(estimator: Any, n: int, p: int, rng: np.random.Generator) -> list[float]:
     X, W, d = rng.standard_normal((n, p)), rng.standard_normal(n), estimator.n_components
     basis = np.kron(np.eye(d, p // 2 + 1), [0.8, 0.6])[:, :p]
@@ -114,12 +172,13 @@ def coverage(runs: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help="levels, large or coverage")
+    parser.add_argument("sections", nargs="*", help="levels, large, confounding or coverage")
     parser.add_argument("--quick", action="store_true", help="two runs of each")
     arguments = parser.parse_args()
     sections = {
         "levels": (partial(levels, n=500), 2000),
         "large": (partial(levels, n=20_000), 500),
+        "confounding": (confounding, 1000),
         "coverage": (coverage, 400),
     }
     for name in arguments.sections or sections:

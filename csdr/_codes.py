@@ -43,7 +43,7 @@ def _as_levels(variable: Variable, targets: Targets, enough: float, if_ample: bo
     n = targets.size.observations
     most = int(min(n / enough / (1 - THIN_SHARE), MOST_CODES))
     distinct = None if variable.levels else _quantiles.few_distinct(variable.values, most)
-    if distinct is None or len(distinct) < 3:
+    if distinct is None or len(distinct) < 2:
         return variable
     codes = _quantiles.label(variable.values, distinct)
     rows = np.bincount(codes, targets.weights)[: len(distinct)] * (n / targets.size.total)

@@ -67,8 +67,13 @@ class Sample:
         """Return the eigenvalues, and the kernel's directions on the Z and on the X scale."""
     def canonical(self, method: Method, /) -> tuple[Floats, Floats]:
         """Return Z's covariance with each orthonormal feature, and the penalised components."""
-    def slices(self, joint: bool, covariances: bool, /) -> tuple[Floats, Floats, Floats]:
-        """Return the shares, means and flattened covariances of Z, by y or joint slice."""
+    def slices(self, kernel: str, covariances: bool, /) -> tuple[Floats, Floats, Floats]:
+        """Return the shares, means and flattened covariances of Z in the kernel's slices.
+
+        For a partial kernel they are those of Z's residuals given W.
+        """
+    def residuals(self, /) -> tuple[Floats, Floats, int]:
+        """Return the map to Z's residuals given W, their covariance, and the features it used."""
     def spectra(self, method: Method, nu: Indices, xi: Floats, threads: int, /) -> Floats:
         """Return the eigenvalues of each K(xi) or, given a nu for each, of the second stage."""
     def variability(

@@ -15,7 +15,6 @@ from scipy.special import chdtrc, gammaincc, ndtri
 from csdr import _core
 from csdr._basis import Basis, Kind, fit_basis
 from csdr._evidence import Eigenbasis, Evidence
-from csdr._moments import Moments
 from csdr._problem import Problem
 from csdr._slicing import Layout
 from csdr._statistics import dimension_outcome, moved_chi_square, testable_dimensions
@@ -45,7 +44,7 @@ def by_tests(evidence: Evidence) -> int:
     if evidence.kernel.endswith("sir"):
         values = evidence.spectrum.values.tolist()
         roots = values, len(values), evidence.n_contrasts
-        return _count_roots([roots], evidence.n - evidence.n_groups + 1)
+        return _count_roots([roots], evidence.free_rows + 1)
     basis = evidence.eigenbasis()
     limit, level = testable_dimensions(evidence, basis), min(0.05, 10 / evidence.n)
     return next((k for k in range(limit) if _p_value(evidence, basis, k) > level), limit)
@@ -71,23 +70,17 @@ def by_features(sample: _core.Sample, basis: Basis, evidence: Evidence) -> int:
 
 def by_cells(problem: Problem, evidence: Evidence) -> int:
     """`by_features`, with features of the slices of y and W: they need no further pass over X."""
-    origin, weights, sums, scatters = problem.summary.moments
+    moments = problem.summary.moments
+    weights = moments.weights
     cells = problem.design.cell_slices
     assert cells is not None
     y, w = ([_normal_scores(column, weights) for column in group] for group in (cells.y, cells.w))
     basis = fit_basis(cells._replace(y=y, w=w, weights=weights), few=2)
-    features = basis.to_array()
-    weighted, cross = features.T * weights, features.T @ sums
-    scatter = np.block([[scatters.sum(axis=0), cross.T], [cross, weighted @ features]])
-    total = np.append(sums.sum(axis=0), weighted.sum(axis=1))
-    moments = Moments(
-        np.append(origin, np.zeros(basis.width)),
-        weights.sum(keepdims=True),
-        total,
-        scatter[np.newaxis],
-    )
-    one = np.zeros(1, np.int32)
-    sample = _core.Sample(moments, Layout(len(origin), one, one, one, one), problem.n, 1, 0)
+    one, all_cells = np.zeros(1, np.int32), np.zeros(len(weights), np.int32)
+    moments = moments._replace(scatters=moments.scatters.sum(axis=0, keepdims=True))
+    moments = moments.with_features(basis.to_array(), all_cells).regroup(all_cells, 1, one, 1)
+    layout = Layout(problem.design.layout.columns, one, one, one, one)
+    sample = _core.Sample(moments, layout, problem.n, 1, 0)
     return by_features(sample, basis, evidence)
 
 

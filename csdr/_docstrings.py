@@ -24,10 +24,16 @@ SLICE_PARAMETERS = """n_slices : int, None or "auto"
         one list of edges for each. `partial_fit` needs them if y is continuous."""
 
 W_PARAMETERS = """n_w_slices : int, None or "auto", default="auto"
-        Slices of each numeric column of W. "auto" is 2 under 200 rows and 3 from there; where
-        cells would be nearly empty it is lowered, and the columns least related to y are left out.
+        Slices of each numeric column of W. "auto" is 2 under 200 rows and 3 from there, or one for
+        each of numbers that repeat as codes do. Where cells would be nearly empty it is lowered,
+        and the columns least related to y are not sliced.
     w_slice_edges : array-like, default=None
         Cuts to use instead: one list for all numeric columns of W, or a list (or None) for each."""
+
+ADJUST = """adjust : bool, default=True
+        Regress X on curves of the numeric columns of W, and cut y inside narrow ranges of them.
+        False conditions on the slices alone, as the published method does, and then what is left
+        of W inside its slices passes for signal."""
 
 SHARED_ATTRIBUTES = """components_ : ndarray of shape (n_components_, n_features)
         The directions. Each score rises with y.
@@ -50,6 +56,10 @@ SHARED_ATTRIBUTES = """components_ : ndarray of shape (n_components_, n_features
 def documented(cls: Class) -> Class:
     """Fill in the parts of a docstring that the estimators share."""
     cls.__doc__ = (cls.__doc__ or "").format(
-        shared=SHARED_PARAMETERS, slices=SLICE_PARAMETERS, w=W_PARAMETERS, fitted=SHARED_ATTRIBUTES
+        shared=SHARED_PARAMETERS,
+        slices=SLICE_PARAMETERS,
+        w=W_PARAMETERS,
+        adjust=ADJUST,
+        fitted=SHARED_ATTRIBUTES,
     )
     return cls

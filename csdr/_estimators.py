@@ -180,6 +180,7 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
         **SlicedEstimator._parameter_constraints,
         "n_w_slices": SLICES,
         "w_slice_edges": EDGES,
+        "adjust": ["boolean"],
     }
 
     def __init__(
@@ -190,6 +191,7 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
         n_w_slices: int | str | None = "auto",
         slice_edges: Data = None,
         w_slice_edges: Data = None,
+        adjust: bool = True,
         shrinkage: float | str = "auto",
         weight_type: str = "sampling",
         n_jobs: int | None = None,
@@ -199,6 +201,7 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
         self.n_w_slices = n_w_slices
         self.slice_edges = slice_edges
         self.w_slice_edges = w_slice_edges
+        self.adjust = adjust
         self.shrinkage = shrinkage
         self.weight_type = weight_type
         self.n_jobs = n_jobs
@@ -207,7 +210,15 @@ class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
         scatter = "cell" if self._by_slice(columns) else "total"
         n_slices = self._slice_count()
         nested, auto = 3 if isinstance(n_slices, str) else n_slices, n_slices == "auto"
-        plan = Plan(None, self.n_w_slices, nested, partial=True, scatter=scatter, finds_codes=auto)
+        plan = Plan(
+            None,
+            self.n_w_slices,
+            nested,
+            partial=True,
+            scatter=scatter,
+            finds_codes=auto,
+            adjusts=bool(self.adjust),
+        )
         return (
             plan.for_covariances()
             if self._kernel == "partial_save"
@@ -220,14 +231,15 @@ class PartialSIR(PartialKernel):
     """Partial sliced inverse regression (Chiaromonte, Cook and Li, 2002).
 
     It finds the directions of X that matter for y *given* W, for models that will also be given W.
-    y is cut inside each slice of W, by default in three. With S the covariance of Z pooled within the
-    slices of W, the kernel is ``S^(-1/2) (K_joint - K_W) S^(-1/2)``, and it is within those
-    slices that the scores have identity covariance.
+    y is cut inside each slice of W, by default in three. With S the covariance of Z given W, the
+    kernel is ``S^(-1/2) (K_joint - K_W) S^(-1/2)``, and it is given W that the scores have identity
+    covariance.
 
     Parameters
     ----------
     {slices}
     {w}
+    {adjust}
     {shared}
 
     Attributes
@@ -257,6 +269,7 @@ class PartialSAVE(PartialKernel):
     ----------
     {slices}
     {w}
+    {adjust}
     {shared}
 
     Attributes

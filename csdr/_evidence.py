@@ -50,6 +50,7 @@ class Evidence(NamedTuple):
     sample: _core.Sample  # never shrunk
     spectrum: Spectrum
     tails: Tails | None = None
+    families: Labels | None = None
 
     @property
     def partial(self) -> bool:
@@ -57,50 +58,64 @@ class Evidence(NamedTuple):
 
     @property
     def n_groups(self) -> int:
-        return count(self.layout.w) if self.partial else 1
+        return count(self.groups())
 
     @property
     def n_contrasts(self) -> int:
-        return count(self.layout.joint if self.partial else self.layout.y) - self.n_groups
+        return len(self.groups()) - self.n_groups
+
+    @property
+    def free_rows(self) -> float:
+        """The rows, less the means and slopes that X was centred by."""
+        if not self.partial:
+            return self.n - 1
+        adjusted = len(self.moments.origin) > self.layout.columns
+        return self.n - count(self.layout.w) - (adjusted and self.sample.residuals()[2])
 
     def groups(self) -> Labels:
+        """For each of the kernel's slices, the group of slices with which it is compared."""
+        if self.families is not None:
+            return self.families
         slices = self.layout.joint if self.partial else self.layout.y
         groups = np.zeros(count(slices), np.int32)
         groups[slices] = self.layout.w if self.partial else 0
         return groups
 
-    def slice_means(self) -> tuple[Floats, Floats, Floats]:
-        """The slices' rows, their means of Z, and the means of the groups that they are in."""
-        shares, means, _ = self.sample.slices(self.partial, False)
-        groups = self.groups()
-        totals = add_up(shares[:, np.newaxis] * means, groups, self.n_groups)
-        return self.n * shares, means, (totals / np.bincount(groups, shares)[:, np.newaxis])[groups]
-
     def all_vectors(self) -> Floats:
-        """The kernel's vectors, completed to a basis in which the pooled covariance is I."""
+        """The kernel's vectors, completed to a basis that whitens Z, or its residual given W."""
         vectors = self.spectrum.vectors
         if len(vectors) == vectors.shape[1] and not self.partial:
             return vectors
-        sizes, _, centres = self.slice_means()
-        pooled = np.eye(vectors.shape[1]) - centres.T @ (centres * sizes[:, np.newaxis]) / self.n
+        pooled = self.sample.residuals()[1] if self.partial else np.eye(vectors.shape[1])
         rest = null_space(vectors @ pooled).T
         variances, rotation = np.linalg.eigh(rest @ pooled @ rest.T)
-        varies = variances > 1e-10  # W's slices may fix a direction entirely
+        varies = variances > 1e-10  # W may fix a direction entirely
         rest = (rotation[:, varies] / np.sqrt(variances[varies])).T @ rest
         return np.vstack([vectors[((vectors @ pooled) * vectors).sum(axis=1) > 0.5], rest])
 
+    def residual_scores(self, rows: Floats, cells: Labels, vectors: Floats) -> Floats:
+        """u for rows of X and of any features, in these cells."""
+        if not self.partial:
+            return (rows[:, : self.layout.columns] - self.sample.mean) @ (
+                vectors @ self.sample.root
+            ).T
+        origin, weights, sums, _ = self.moments
+        w, directions = self.layout.w, vectors @ self.sample.residuals()[0]
+        centres = add_up(sums, w, count(w)) / np.bincount(w, weights)[:, np.newaxis]
+        return (rows - origin) @ directions.T - (centres @ directions.T)[w[cells]]
+
     def eigenbasis(self) -> Eigenbasis:
-        vectors = self.all_vectors()
-        sizes, means, centres = self.slice_means()
-        means = (means - centres) @ vectors.T
-        if self.kernel in ("phd", "cume"):
+        vectors, kept = self.all_vectors(), len(self.moments.scatters) >= len(self.groups())
+        by_slice = self.kernel not in ("phd", "cume")
+        shares, means, flat = self.sample.slices(self.kernel, by_slice and kept)
+        sizes, means = self.n * shares, means @ vectors.T
+        if not by_slice:
             squares = np.empty((0, len(vectors), len(vectors)))
         else:
-            if len(self.moments.scatters) >= len(sizes):
-                flat = self.sample.slices(self.partial, True)[2]
+            if kept:
                 within = vectors @ flat.reshape(len(sizes), vectors.shape[1], -1) @ vectors.T
             else:  # the slices' own covariances were not kept, so take them to be equal
-                within = np.eye(len(vectors)) - means.T @ (means * sizes[:, np.newaxis]) / self.n
+                within = np.eye(len(vectors)) - means.T @ (means * shares[:, np.newaxis])
             squares = within + means[:, :, np.newaxis] * means[:, np.newaxis]
         return Eigenbasis(vectors @ self.sample.root, sizes, self.groups(), means, squares)
 
@@ -109,6 +124,7 @@ class Evidence(NamedTuple):
         state: Attributes = {"n": self.n, "tails": self.tails and tuple(self.tails)}
         if with_moments:
             state["kernel"], state["tilt_variance"] = self.kernel, self.tilt_variance
+            state["families"] = self.families
             state["layout"], state["moments"] = tuple(self.layout), tuple(self.moments)
         return state
 
@@ -127,6 +143,7 @@ class Evidence(NamedTuple):
             sample,
             spectrum,
             tails,
+            state["families"],
         )
 
 
@@ -143,8 +160,17 @@ def gather_evidence(
         if _is_saturated(sample):
             return None
     evidence = Evidence(
-        kernel, problem.n, design.layout, moments, design.tilt_variance, sample, spectrum
+        kernel,
+        problem.n,
+        design.layout,
+        moments,
+        design.tilt_variance,
+        sample,
+        spectrum,
+        families=design.families,
     )
+    if evidence.partial and evidence.free_rows <= sample.rank + evidence.n_contrasts:
+        return None
     if kernel not in SECOND_ORDER:
         return evidence
     parts = [(state["n"], Tails(*state["tails"])) for state in problem.summary.earlier]
@@ -160,23 +186,21 @@ def gather_evidence(
 
 def _is_saturated(sample: _core.Sample) -> bool:
     """Whether X fits y's slices exactly, as it does if it has fewer distinct rows than columns."""
-    shares, means, _ = sample.slices(False, False)
+    shares, means, _ = sample.slices("sir", False)
     return bool(shares @ (means**2).sum(axis=1) > (1 - 1e-6) * (len(shares) - 1))
 
 
 def _measure(evidence: Evidence, problem: Problem, vectors: Floats, directions: Floats) -> Tails:
     probe, sample = problem.summary.probe, problem.sample
     assert probe is not None
-    scores = (probe.rows - sample.mean) @ directions.T
+    scores = evidence.residual_scores(probe.rows, probe.cells, vectors)
     if evidence.kernel == "phd":
         deviation = np.sqrt(evidence.tilt_variance)
         slope = None if problem.trend else vectors @ problem.tilt_slope() / deviation
         return measure_tails(
             scores, directions, probe, evidence.n, probe.tilts / deviation, slope, True
         )
-    sizes, _, centres = evidence.slice_means()
+    sizes = evidence.n * sample.slices(evidence.kernel, False)[0]
     slices = (evidence.layout.joint if evidence.partial else evidence.layout.y)[probe.cells]
-    if evidence.partial:
-        scores -= (centres @ vectors.T)[slices]
     factors = permutation_coefficients(sizes, evidence.groups())[0] / sizes
     return measure_tails(scores, directions, probe, evidence.n, factors[slices], None, False)

@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval, StrOptions
 
 from csdr import _core, _dimension
 from csdr._base import N_JOBS, Constraints, Reducer, describe_columns
-from csdr._codes import with_codes_as_levels
+from csdr._designs import make_design
 from csdr._evidence import Evidence, gather_evidence, probe_size
 from csdr._frames import is_dask, row_index
 from csdr._labels import count
@@ -18,7 +18,7 @@ from csdr._problem import Problem, Spectrum
 from csdr._report import Report, summarize
 from csdr._resources import core_threads
 from csdr._significance import HasTests
-from csdr._slicing import Layout, Plan, TooLittleDataError, check_sliceable, make_cells
+from csdr._slicing import Layout, Plan, TooLittleDataError, check_sliceable
 from csdr._sources import InMemory, Job, Source, Summary
 from csdr._table import Table, read_table
 from csdr._targets import Targets, read_targets
@@ -85,11 +85,7 @@ class KernelEstimator(Reducer):
         )
 
     def _job(self, targets: Targets, columns: int) -> Job:
-        plan = self._plan(columns)
-        cells, layout, slices = make_cells(
-            with_codes_as_levels(targets, plan, columns), plan, columns
-        )
-        design = Design(layout, targets.size, cells, targets.weights, cell_slices=slices)
+        design = make_design(targets, self._plan(columns), columns)
         return Job(design, probe_size=probe_size(self._kernel))
 
     def _solve(self, problem: Problem) -> Attributes:
@@ -202,7 +198,7 @@ class KernelEstimator(Reducer):
     ) -> tuple[int, bool | None]:
         """The number of components and, if it was tested for, whether there is any signal."""
         limit, layout = len(spectrum.vectors), problem.design.layout
-        if self._kernel.startswith("partial") and count(layout.joint) == count(layout.w):
+        if self._kernel.startswith("partial") and len(layout.w) == count(layout.w):
             raise TooLittleDataError("y is constant within each slice of W.")
         if self.n_components == "bic":
             return min(self._bic_dimension(problem, spectrum), limit), None
@@ -265,7 +261,7 @@ class KernelEstimator(Reducer):
         weights = problem.summary.moments.weights[: len(layout.y)]
         weights = weights * (problem.design.size.observations / problem.design.size.total)
         partitions = {} if self._kernel.startswith("partial") else {"y": layout.y}
-        if problem.design.cell_slices:
+        if problem.design.cell_slices or problem.design.families is not None:
             partitions |= {"W": layout.w, "joint": layout.joint}
         partitions = partitions or {"y": layout.y}
         return {name: np.bincount(labels, weights) for name, labels in partitions.items()}

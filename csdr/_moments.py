@@ -43,6 +43,19 @@ class Moments(NamedTuple):
             moved = other.about(self.origin, groups)
             return Moments(self.origin, *(a + b for a, b in zip(self[1:], moved[1:], strict=True)))
 
+    def with_features(self, features: Floats, groups: Labels) -> "Moments":
+        """Add columns that are constant in each cell, and so need no pass over X."""
+        weighted = self.weights[:, np.newaxis] * features
+        sums = np.hstack([self.sums, weighted])
+        width = len(self.origin)
+        scatters = np.zeros((len(self.scatters), sums.shape[1], sums.shape[1]))
+        scatters[:, :width, :width] = self.scatters
+        for group, scatter in enumerate(scatters):
+            scatter[width:] = features[groups == group].T @ sums[groups == group]
+            scatter[:width, width:] = scatter[width:, :width].T
+        origin = np.append(self.origin, np.zeros(features.shape[1]))
+        return Moments(origin, self.weights, sums, scatters)
+
     def columns(self, kept: Indices) -> "Moments":
         scatters = self.scatters[..., kept[:, np.newaxis], kept]
         return Moments(self.origin[kept], self.weights, self.sums[..., kept], scatters)
@@ -85,6 +98,7 @@ class Design(NamedTuple):
     tilt_variance: float = 1.0
     # Each cell's slice of y and of each column of W, if W was sliced.
     cell_slices: Targets | None = None
+    families: Labels | None = None  # a partial kernel compares the joint slices of each
     ordered: bool = False  # y's slices lie along a line
 
     @property

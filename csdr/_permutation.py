@@ -96,7 +96,11 @@ def _all_scores(
     evidence = Evidence(
         kernel, problem.n, design.layout, problem.summary.moments, 1, sample, spectrum
     )
-    scores = source.table.project(sample.mean, evidence.all_vectors() @ sample.root, threads)
+    vectors = evidence.all_vectors()
+    scores = source.table.project(sample.mean, vectors @ sample.root, threads)
+    if design.features:  # what is shuffled is the residual given W
+        slopes = vectors @ sample.residuals()[0][:, design.layout.columns :]
+        scores += design.features.to_array() @ slopes.T
     if design.weights is not None and design.size.repeats:  # each repeat is shuffled by itself
         check_memory(design.size.total * (scores.shape[1] + 20), "Use smaller weights")
         rows = np.repeat(np.arange(len(scores)), design.weights.astype(np.intp))
@@ -107,6 +111,7 @@ def _all_scores(
 def _split(scores: Floats, k: int, design: Design) -> tuple[_core.Rows, _core.Sample]:
     """The core shuffles X and leaves features in place, so the first k scores pass as features."""
     kept = [scores[:, :k]] if k else []
+    kept += [design.features.to_array()] if design.features else []
     rows = _core.Rows(
         [scores[:, k:]],
         None,

@@ -25,7 +25,7 @@ def from_state(estimator: Any, state: Attributes) -> None:
             f"up to {PICKLE_FORMAT}. Upgrade csdr."
         )
     if number < 2:
-        state = _from_format_1(state)
+        state = _from_format_1(state, type(estimator).__name__)
     requests = state.pop("_requests", {})
     vars(estimator).update(state)
     with config_context(enable_metadata_routing=True):
@@ -43,12 +43,16 @@ def _with_plain_requests(state: Attributes) -> Attributes:
     return state
 
 
-def _from_format_1(state: Attributes) -> Attributes:
+def _from_format_1(state: Attributes, name: str) -> Attributes:
     state = _with_plain_requests(state)
     if "_stream" in state and not state["_stream"]["size"][0]:  # it has seen no row with weight
-        state = {
-            name: value for name, value in state.items() if name not in ("_stream", "_waiting")
-        }
+        state = {key: value for key, value in state.items() if key not in ("_stream", "_waiting")}
+    if "_stream" in state:
+        state["_stream"]["columns"] = state["n_features_in_"]
+    if state.get("_evidence"):
+        state["_evidence"]["families"] = None
+    if name.startswith("Partial"):
+        state["adjust"] = False
     numbers = state.pop("_column_numbers", ())
     if len(numbers) == state.get("n_features_in_"):
         state["_column_labels"] = [float(number) for number in numbers]

@@ -12,11 +12,17 @@ from csdr._frames import row_index
 from csdr._kernel_estimator import SLICES, KernelEstimator, WithW
 from csdr._moments import Design, Moments
 from csdr._resources import core_threads
-from csdr._slicing import TooLittleDataError, apply_edges, check_sliceable, read_edges
+from csdr._slicing import (
+    TooLittleDataError,
+    apply_edges,
+    check_sliceable,
+    edges_by_column,
+    read_edges,
+)
 from csdr._sources import Job, Probe, Source, Summary, join_probes, summarise
 from csdr._stream import Stream, key_design, keys_of_fit
 from csdr._table import Table, read_table
-from csdr._targets import Targets
+from csdr._targets import Binned, Targets
 from csdr._typing import Attributes, Data
 
 EDGES = ["array-like", None]
@@ -79,10 +85,16 @@ class SlicedEstimator(KernelEstimator):
         if not targets.size.total:
             return targets
         if self.slice_edges is not None:
-            targets = targets._replace(y=apply_edges(targets.y, self.slice_edges, "slice_edges"))
+            cuts = edges_by_column(targets.y, self.slice_edges, "slice_edges")
+            targets = targets._replace(y=list(map(apply_edges, targets.y, cuts)))
         if self.w_slice_edges is not None and targets.w:
-            w = apply_edges(targets.w, self.w_slice_edges, "w_slice_edges", as_levels=True)
-            targets = targets._replace(w=w)
+            cuts = edges_by_column(targets.w, self.w_slice_edges, "w_slice_edges")
+            pairs = list(zip(targets.w, cuts, strict=True))
+            binned = [Binned(w.values, edges) for w, edges in pairs if edges is not None]
+            targets = targets._replace(
+                w=[apply_edges(w, edges, as_levels=True) for w, edges in pairs],
+                binned=binned if self._plan(1).adjusts else (),
+            )
         return targets
 
     def _job(self, targets: Targets, columns: int) -> Job:
@@ -98,7 +110,9 @@ class SlicedEstimator(KernelEstimator):
             moments, replicates, *_ = problem.summary
             kept = replicates if source.job.keep_replicates else None
             assert kept is None or isinstance(kept, Moments)
-            stream = Stream(keys, problem.design.layout.groups, moments, kept)
+            stream = Stream(
+                keys, problem.design.layout.groups, moments, kept, problem.design.layout.columns
+            )
             fitted["_stream"] = self._store(stream)
         return fitted
 
@@ -152,20 +166,23 @@ class SlicedEstimator(KernelEstimator):
         found = summarise(table, job._replace(keep_replicates=True), None, threads)
         assert found.replicates is None or isinstance(found.replicates, Moments)
         keys = keys._replace(weights=found.moments.weights)
-        stream = Stream(keys, design.layout.groups, found.moments, found.replicates)
+        stream = Stream(
+            keys, design.layout.groups, found.moments, found.replicates, table.n_columns
+        )
         return Chunk(stream, [(found.probe, keys)] if found.probe else [])
 
     def _fit_stream(self, chunk: Chunk, earlier: list[Attributes], threads: int) -> Attributes:
         stream = chunk.stream
         check_sliceable(stream.keys)
-        design, moments, replicates = stream.sliced(self._plan(len(stream.moments.origin)))
+        design, moments, replicates = stream.sliced(self._plan(stream.columns))
         self._check_levels(design)
         probe = join_probes(
-            [
-                rows._replace(cells=design.cells[stream.locate(keys)][rows.cells])
-                for rows, keys in chunk.probes
-            ]
+            [rows._replace(cells=stream.locate(keys)[rows.cells]) for rows, keys in chunk.probes]
         )
+        if probe and design.features:
+            rows = np.hstack([probe.rows, design.features.take(probe.cells).to_array()])
+            probe = probe._replace(rows=rows)
+        probe = probe and probe._replace(cells=design.cells[probe.cells])
         summary = Summary(moments, replicates, probe=probe, earlier=earlier)
         return self._solve(self._whiten(design, summary, threads)) | {
             "_stream": self._store(stream)
@@ -191,7 +208,7 @@ class SlicedEstimator(KernelEstimator):
         ]
 
     def _store(self, stream: Stream) -> Attributes:
-        return stream.to_builtins() | {"settings": self._settings(len(stream.moments.origin))}
+        return stream.to_builtins() | {"settings": self._settings(stream.columns)}
 
     def _resume(self) -> Stream | None:
         if "_stream" not in vars(self):

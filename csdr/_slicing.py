@@ -28,6 +28,7 @@ class Plan(NamedTuple):
     scatter: str = "total"  # or one for each slice of "y", or for each "cell"
     only_for_tests: bool = False  # the kernel itself needs only the total scatter
     second_order: bool = False  # a kernel uses the slices' covariances
+    adjusts: bool = False  # for W inside its slices; see _conditioning.py
     finds_codes: bool = False  # in y; see _codes.py
     least_cell_rows: int = 5  # what n_w_slices="auto" leaves in the average joint slice
 
@@ -58,29 +59,30 @@ def read_edges(given: Data, name: str) -> Floats:
     raise ValueError(f"{name} must be increasing numbers or dates. Got {given!r}.")
 
 
-def apply_edges(
-    variables: list[Variable], edges: Data, name: str, *, as_levels: bool = False
-) -> list[Variable]:
-    """Replace each numeric column by the number of the interval that it falls in.
-
-    Levels are never merged again. Numbers may be, by the slices inside those of W.
-    """
+def edges_by_column(variables: list[Variable], edges: Data, name: str) -> list[Floats | None]:
+    """None for a column that has no edges, or holds labels."""
     shared = all(entry is not None and np.ndim(entry) == 0 for entry in edges)
     if not shared and len(edges) != len(variables):
         raise ValueError(f"{name} has {len(edges)} entries for {len(variables)} columns.")
-    binned = []
-    for j, variable in enumerate(variables):
-        given = edges if shared else edges[j]
-        if given is None or variable.levels is not None:
-            binned.append(variable)
-            continue
-        cuts = read_edges(given, name)
-        intervals = _quantiles.label(variable.values, cuts)
-        if as_levels:
-            binned.append(from_levels(variable.name, intervals, [*range(cuts.size + 1), None]))
-        else:
-            binned.append(Variable(variable.name, intervals.astype(np.float64)))
-    return binned
+    return [
+        None if given is None or variable.levels is not None else read_edges(given, name)
+        for variable, given in zip(
+            variables, [edges] * len(variables) if shared else edges, strict=True
+        )
+    ]
+
+
+def apply_edges(variable: Variable, cuts: Floats | None, *, as_levels: bool = False) -> Variable:
+    """Replace each number by that of the interval that it falls in.
+
+    Levels are never merged again. Numbers may be, by the slices inside those of W.
+    """
+    if cuts is None:
+        return variable
+    intervals = _quantiles.label(variable.values, cuts)
+    if as_levels:
+        return from_levels(variable.name, intervals, [*range(cuts.size + 1), None])
+    return Variable(variable.name, intervals.astype(np.float64))
 
 
 def column_edges(values: Floats, weights: Floats | None, n_slices: SliceCount) -> Floats:
@@ -105,23 +107,33 @@ def varying_columns(variables: list[Variable]) -> list[Variable]:
 
 
 def slice_response(targets: Targets, n_slices: SliceCount, within: Labels | None = None) -> Labels:
-    """Cut y, inside each slice of `within`. Each of its columns is cut inside those before it."""
+    """Cut y inside each slice of `within`, and give each row's place in its slice.
+
+    Each column of y is cut inside those before it.
+    """
     columns = varying_columns(targets.y)
     if n_slices is not None and len(columns) > 1:
         n_slices = max(2, round(n_slices ** (1 / len(columns))))
+    places = None
     for variable in columns:
-        if within is None:
-            within = slice_column(variable, targets.weights, n_slices)
-            continue
-        if n_slices is None or variable.levels is not None or n_slices >= len(within):
+        outer = _nest(within, places)
+        if outer is None:
+            inner = slice_column(variable, targets.weights, n_slices)
+        elif n_slices is None or variable.levels is not None or n_slices >= len(outer):
             inner = slice_column(variable, targets.weights, None)
         else:
             inner = _quantiles.label_within(
-                variable.values, targets.weights, within, count(within), n_slices
+                variable.values, targets.weights, outer, count(outer), n_slices
             )
-        within = _labels.combine(within, inner)[0]
-    assert within is not None
-    return within
+        places = _nest(places, inner)
+    assert places is not None
+    return places
+
+
+def _nest(outer: Labels | None, inner: Labels | None) -> Labels | None:
+    if outer is None or inner is None:
+        return inner if outer is None else outer
+    return _labels.combine(outer, inner)[0]
 
 
 def choose_w_slices(targets: Targets, plan: Plan) -> dict[int, SliceCount]:
@@ -141,9 +153,11 @@ def choose_w_slices(targets: Targets, plan: Plan) -> dict[int, SliceCount]:
     strengths = [round(_association(labels, response, targets), 6) for labels in halves]
     chosen: list[int] = []
     combined = np.zeros_like(response)
-    for j in sorted(columns, key=lambda j: -strengths[j]):
+    # A partial kernel slices labels first, and for as long as y can be cut inside them.
+    first = [plan.partial and variable.levels is not None for variable in targets.w]
+    for j in sorted(columns, key=lambda j: (not first[j], -strengths[j])):
         candidate, cells = _labels.combine(combined, halves[j])
-        if len(cells) <= budget or not combined.any():
+        if len(cells) <= (n / 3 if first[j] else budget) or not combined.any():
             chosen.append(j)
             combined = candidate
     return dict.fromkeys(sorted(chosen), 2)
@@ -187,14 +201,10 @@ def make_cells(
     w = np.zeros(len(targets.y[0].values), np.int32)
     for labels in by_column.values():
         w = _labels.combine(w, labels)[0]
-    joint = slice_response(targets, plan.n_nested_slices, within=w)
-    if plan.partial:
-        labels, rows = _labels.combine(w, joint)
-        y = joint[rows] - np.searchsorted(w[rows], w[rows]).astype(np.int32)  # its place within W's
-    else:
-        y = slice_response(targets, plan.n_slices)
-        labels, rows = _labels.combine(joint, y)
-        y = y[rows]
+    joint = _labels.combine(w, slice_response(targets, plan.n_nested_slices, within=w))[0]
+    y = slice_response(targets, plan.n_slices)
+    labels, rows = _labels.combine(joint, y)
+    y = y[rows]
     layout = Layout(columns, y, w[rows], joint[rows], scatter_groups(plan, y, columns))
     first, *others = varying_columns(targets.y)
     y_levels = first.levels if not others else list(range(count(y)))

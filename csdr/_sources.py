@@ -35,7 +35,7 @@ class Job(NamedTuple):
 class Probe(NamedTuple):
     """A bounded sample of the rows, for fourth moments. It is dropped at the end of the fit."""
 
-    rows: Floats
+    rows: Floats  # of X, and of any features
     cells: Labels
     tilts: Floats
     weights: Floats  # how much of the data each stands for
@@ -133,8 +133,9 @@ def _take_probe(table: Table, design: Design, distances: Floats, size: int) -> P
         rows, chance = _labels.sample_far_rows(importance, design.weights, size)
     ones = np.ones(len(rows))
     weights = ones if design.weights is None else design.weights[rows]
+    features = [design.features.take(rows).to_array()] if design.features else []
     return Probe(
-        table.take(rows).to_array(),
+        np.hstack([table.take(rows).to_array(), *features]),
         design.cells[rows],
         ones if design.tilts is None else design.tilts[rows],
         weights / chance,

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from csdr._evidence import Eigenbasis, Evidence
+from csdr._moments import add_up
 from csdr._tails import permutation_coefficients, residual_axes
 from csdr._typing import Floats, Indices
 
@@ -68,14 +69,33 @@ def _leading_contrasts(basis: Eigenbasis, k: int) -> Floats:
     return np.linalg.qr(np.sqrt(basis.sizes)[:, np.newaxis] * basis.means[:, :k])[0]
 
 
+def _unevenness(basis: Eigenbasis, squares: Floats, power: int) -> float:
+    """How much a statistic's variance grows because X's spread differs between the groups.
+
+    Each group adds a chi-square scaled by its own covariance, to this power.
+    """
+    contrasts = np.bincount(basis.groups) - 1.0
+    if np.count_nonzero(contrasts) < 2:
+        return 1
+    weighted = basis.shares_in_group()[:, np.newaxis, np.newaxis] * squares
+    own = add_up(weighted, basis.groups, len(contrasts))
+    products = np.einsum("gij,hij->gh", own, own)
+    traces = np.einsum("gjj->g", own) ** 2
+    unbiased = products.diagonal() - traces / np.bincount(basis.groups, basis.sizes)
+    np.fill_diagonal(products, np.maximum(unbiased, traces / own.shape[1]))
+    shares, products = contrasts / contrasts.sum(), products**power
+    return max(float(shares @ products.diagonal() / (shares @ products @ shares + 1e-300)), 1)
+
+
 def _sir_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     n = evidence.n
-    r, q, free = len(basis.directions) - k, evidence.n_contrasts - k, n - evidence.n_groups - k
+    r, q, free = len(basis.directions) - k, evidence.n_contrasts - k, evidence.free_rows - k
     statistic = n * evidence.spectrum.values[k:].sum()
     leverage = 1 - basis.shares_in_group() - (_leading_contrasts(basis, k) ** 2).sum(axis=1)
     spread = np.einsum("hjj->h", basis.squares[:, k:, k:])
     mean = leverage @ spread * n / free
     variance = 2 * mean**2 / (r * q) * (1 - r / free) * (1 - q / free)  # as for Pillai's trace
+    variance *= _unevenness(basis, basis.squares[:, k:, k:], 1)
     robust = moved_chi_square(statistic, mean, variance, r * q)
     return Outcome(statistic, r * q, chdtrc(r * q, statistic), robust)
 
@@ -106,10 +126,13 @@ def _sir_coordinates(
     spread = np.einsum("jr,hjr->h", axes, basis.squares @ axes)
     fitted = slopes.T @ slopes
     leverage += shares * np.tensordot(basis.squares, fitted) - 2 * (slopes * factor).sum(axis=1)
-    free, explained = n - evidence.n_groups - rank + r, fitted.trace()
+    free, explained = evidence.free_rows - rank + r, fitted.trace()
     df = max(r * (q - explained) ** 2 / max(q - 2 * explained + (fitted**2).sum(), 1e-300), r)
+    uneven = _unevenness(basis, axes.T @ basis.squares @ axes, 1) if evidence.partial else 1
     mean = spread @ leverage * n / free
-    robust = moved_chi_square(statistic, mean, 2 * mean**2 / df * (1 - q / free), df)
+    robust = moved_chi_square(
+        statistic, mean, 2 * mean**2 * uneven / df * (1 - q / free), df / uneven
+    )
     return Outcome(statistic, df, normal, robust)
 
 
@@ -142,8 +165,8 @@ def _save(
     mean = (a @ (fourth - r * (2 * r - 1)) + b @ own_spread**2 + c @ (own**2).sum(axis=(1, 2))) / 2
     two, three = _traces(pooled)
     variance = max(two - alone.sum(), 1e-3 * two) / 2 * a.sum() ** 2 / copies
-    df = copies * r * (r + 1) // 2
-    robust = moved_chi_square(tested, mean, variance, copies * two**3 / three**2)
+    df, uneven = copies * r * (r + 1) // 2, _unevenness(basis, squares, 2)
+    robust = moved_chi_square(tested, mean, variance * uneven, copies * two**3 / three**2 / uneven)
     return Outcome(statistic, df, chdtrc(df, statistic), robust)
 
 

@@ -9,10 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from csdr import _labels, _quantiles
-from csdr._codes import with_codes_as_levels
+from csdr._adjusters import Adjusters, binned_parts
+from csdr._designs import make_design
 from csdr._labels import count
 from csdr._moments import Design, Moments, check_moment_size
-from csdr._slicing import MOST_CODES, Layout, Plan, distinct_rows, make_cells, scatter_groups
+from csdr._slicing import MOST_CODES, Layout, Plan, distinct_rows, scatter_groups
 from csdr._targets import SampleSize, Targets, Variable, from_levels
 from csdr._typing import Indices, Labels
 
@@ -27,12 +28,15 @@ class Stream(NamedTuple):
     groups: Labels
     moments: Moments
     replicates: Moments | None
+    columns: int  # of X; features of a binned W may follow
 
     def merge(self, other: "Stream", plan: Plan) -> "Stream":
         if len({len(part.replicates.weights) for part in (self, other) if part.replicates}) > 1:
             raise ValueError("n_bootstrap has changed since the earlier rows.")
         both = _concatenate(self.keys, other.keys)
-        cells, rows, groups = _key_cells(both, plan, len(self.moments.origin))
+        if len(self.moments.origin) != len(other.moments.origin):
+            raise ValueError("adjust has changed since the earlier rows.")
+        cells, rows, groups = _key_cells(both, plan, self.columns)
         copies = 3 * (1 + (len(self.replicates.weights) if self.replicates else 0))
         check_moment_size(groups, len(self.moments.origin), copies)
         first, second = np.split(cells, [len(self.groups)])
@@ -44,22 +48,25 @@ class Stream(NamedTuple):
         moments = add(self.moments, other.moments)
         replicates = self.replicates and other.replicates and add(self.replicates, other.replicates)
         return Stream(
-            both.take(rows)._replace(weights=moments.weights), groups, moments, replicates
+            both.take(rows)._replace(weights=moments.weights),
+            groups,
+            moments,
+            replicates,
+            self.columns,
         )
 
     def sliced(self, plan: Plan) -> tuple[Design, Moments, Moments | None]:
         """Merge the cells into those that `fit` would have made."""
-        columns = len(self.moments.origin)
-        cells, layout, slices = make_cells(
-            with_codes_as_levels(self.keys, plan, columns), plan, columns
-        )
+        design, moments = make_design(self.keys, plan, self.columns), self.moments
         if not self.groups.any():
-            layout = layout._replace(groups=np.zeros_like(layout.groups))
-        moments = _regroup(self.moments, self.groups, cells, layout.groups)
-        replicates = self.replicates and _regroup(
-            self.replicates, self.groups, cells, layout.groups
-        )
-        return Design(layout, self.keys.size, cells, cell_slices=slices), moments, replicates
+            design = design._replace(
+                layout=design.layout._replace(groups=np.zeros_like(design.layout.groups))
+            )
+        if design.features:
+            moments = moments.with_features(design.features.to_array(), self.groups)
+        merged = self.groups, design.cells, design.layout.groups
+        replicates = self.replicates and _regroup(self.replicates, *merged)
+        return design, _regroup(moments, *merged), replicates
 
     def locate(self, keys: Targets) -> Labels:
         """The cells of combinations that the stream has already taken in."""
@@ -74,6 +81,7 @@ class Stream(NamedTuple):
             "w": [tuple(variable) for variable in self.keys.w],
             "size": tuple(self.keys.size),
             "groups": self.groups,
+            "columns": self.columns,
             "moments": tuple(self.moments.about(mean, self.groups)),
             "replicates": self.replicates and tuple(self.replicates.about(mean, self.groups)),
         }
@@ -84,16 +92,20 @@ class Stream(NamedTuple):
         y, w = ([Variable(*variable) for variable in state[key]] for key in "yw")
         keys = Targets(y, w, moments.weights, SampleSize(*state["size"]))
         replicates = state["replicates"] and Moments(*state["replicates"])
-        return cls(keys, state["groups"], moments, replicates)
+        return cls(keys, state["groups"], moments, replicates, state["columns"])
 
 
 def key_design(targets: Targets, plan: Plan, columns: int) -> tuple[Design, Targets]:
     """A chunk's design, with a cell for each combination of y and W, and those combinations."""
     cells, rows, groups = _key_cells(targets, plan, columns)
-    check_moment_size(groups, columns)
+    features = Adjusters(binned_parts(targets.binned))
+    check_moment_size(groups, columns + features.width)
     unsliced = np.zeros(len(rows), np.int32)
     layout = Layout(columns, unsliced, unsliced, unsliced, groups)
-    return Design(layout, targets.size, cells, targets.weights), targets.take(rows)
+    design = Design(
+        layout, targets.size, cells, targets.weights, features=features if features.width else None
+    )
+    return design, targets._replace(binned=()).take(rows)
 
 
 def keys_of_fit(targets: Targets, plan: Plan, design: Design) -> Targets | None:
@@ -114,7 +126,7 @@ def keys_of_fit(targets: Targets, plan: Plan, design: Design) -> Targets | None:
     rows = _labels.combine(cells, cells)[1]
     if 2 * len(rows) > targets.size.n_rows:
         return None
-    keys = targets.take(rows)
+    keys = targets._replace(binned=()).take(rows)
     for key, variable in zip(keys.y + keys.w, targets.y + targets.w, strict=True):
         if not _labels.constant_in_cells(variable.values, cells, key.values):
             return None

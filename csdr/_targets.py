@@ -73,17 +73,26 @@ class SampleSize(NamedTuple):
         return self.total if self.repeats else self.n_rows
 
 
+class Binned(NamedTuple):
+    """The numbers of a column of W whose levels were made from given edges."""
+
+    values: Floats
+    edges: Floats
+
+
 class Targets(NamedTuple):
     y: list[Variable]
     w: list[Variable]
     weights: Floats | None
     size: SampleSize
     rows: Indices | None = None  # if some rows had no weight and were dropped, the others
+    binned: Sequence[Binned] = ()
 
     def take(self, rows: slice | Indices) -> "Targets":
         weights = None if self.weights is None else self.weights[rows]
         y, w = ([variable.take(rows) for variable in group] for group in (self.y, self.w))
-        return Targets(y, w, weights, self.size)
+        binned = [Binned(values[rows], edges) for values, edges in self.binned]
+        return Targets(y, w, weights, self.size, binned=binned)
 
 
 def read_targets(

@@ -39,7 +39,7 @@ def correct_when_w_is_known() -> int:
     total = 0
     for row in range(len(y)):
         rest = np.arange(len(y)) != row
-        partial = PartialSIR(2, n_w_slices=W_SLICES).fit(X[rest], y[rest], W=W[rest])
+        partial = PartialSIR(2, n_w_slices=W_SLICES, adjust=False).fit(X[rest], y[rest], W=W[rest])
         features = np.column_stack([W, partial.transform(X)])
         heights = [
             len(own) * multivariate_normal.pdf(features[row], own.mean(0), np.cov(own.T, ddof=0))

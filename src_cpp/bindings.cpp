@@ -312,12 +312,18 @@ py::tuple bind_canonical(const OwnedSample& self, const Method& method) {
   return py::make_tuple(to_numpy(found.means), to_numpy(found.directions));
 }
 
-py::tuple bind_slices(const OwnedSample& self, bool joint, bool covariances) {
-  const Layout& layout = self.sample.layout;
+py::tuple bind_slices(const OwnedSample& self, const std::string& name, bool covariances) {
+  const Kernel kernel = read_kernel(name);
   const SliceMoments found = without_gil(1, py::none(), [&](Team& team) {
-    return slice_moments(self.sample, joint ? layout.joint : layout.y, covariances, team);
+    return slice_moments(self.sample, kernel, covariances, team);
   });
   return py::make_tuple(to_numpy(found.shares), to_numpy(found.means), to_numpy(found.covariances));
+}
+
+py::tuple bind_residuals(const OwnedSample& self) {
+  const Residuals found =
+      without_gil(1, py::none(), [&](Team& team) { return residuals(self.sample, team); });
+  return py::make_tuple(to_numpy(found.map), to_numpy(found.covariance), found.features);
 }
 
 Doubles bind_spectra(const OwnedSample& self, const Method& method, const Input<Index>& nu,
@@ -461,6 +467,7 @@ PYBIND11_MODULE(_core, module) {
       .def("fit", bind_fit)
       .def("canonical", bind_canonical)
       .def("slices", bind_slices)
+      .def("residuals", bind_residuals)
       .def("spectra", bind_spectra)
       .def("variability", bind_variability)
       .def("leave_one_out", bind_leave_one_out)

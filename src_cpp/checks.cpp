@@ -15,6 +15,17 @@ void check_partition(const Partition& partition, Index cells) {
           "Slices must be numbered without gaps.");
 }
 
+// Whether the cells that share a label of `inner` share one of `outer` too.
+bool lies_within(const Labels& inner, const Partition& outer) {
+  Labels outer_of(inner.size(), -1);
+  for (Index cell = 0; cell < length(outer.of_cell); ++cell) {
+    Label& seen = outer_of[inner[cell]];
+    if (seen >= 0 && seen != outer.of_cell[cell]) return false;
+    seen = outer.of_cell[cell];
+  }
+  return true;
+}
+
 }  // namespace
 
 void require(bool condition, const char* message) {
@@ -24,18 +35,12 @@ void require(bool condition, const char* message) {
 void check_layout(const Layout& layout, Shape shape) {
   const Index cells = layout.cells(), extra = layout.tilted() ? kTiltCells : 0;
   require(cells > 0 && cells + extra == shape.cells && shape.groups > extra &&
-              length(layout.group_of_cell) == shape.cells,
+              shape.groups <= shape.cells && length(layout.group_of_cell) == shape.cells,
           "The layout and the moments have different cells.");
   require(layout.columns > 0 && layout.columns <= shape.width, "The moments lack columns.");
   check_labels(layout.group_of_cell.data(), shape.cells, shape.groups);
   for (const Partition* partition : {&layout.y, &layout.w, &layout.joint}) {
     check_partition(*partition, cells);
-  }
-  Labels w_of_joint(layout.joint.count, -1);
-  for (Index cell = 0; cell < cells; ++cell) {
-    Label& w = w_of_joint[layout.joint.of_cell[cell]];
-    require(w < 0 || w == layout.w.of_cell[cell], "A joint slice must lie in one slice of W.");
-    w = layout.w.of_cell[cell];
   }
 }
 
@@ -45,6 +50,10 @@ void check_method(const Sample& sample, const Method& method) {
               features = sample.moments.shape.width - layout.columns;
   require(method.dimension >= 1 && method.dimension <= rank, "The dimension is out of range.");
   require(method.kernel != Kernel::phd || layout.tilted(), "pHd needs tilted moments.");
+  const bool hard = method.envelope == Envelope::hybrid || method.envelope == Envelope::joint;
+  require(!(hard || method.kernel == Kernel::partial_sir) ||
+              lies_within(layout.joint.of_cell, layout.w),
+          "A joint slice must lie in one slice of W.");
   if (method.envelope == Envelope::soft) {
     const Basis& basis = method.basis;
     require(length(basis.kind) == features && length(basis.group) == features &&

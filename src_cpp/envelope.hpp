@@ -2,7 +2,7 @@
 // Compiled once for each target.
 #pragma once
 
-#include "kernels.hpp"
+#include "conditioned.hpp"
 
 namespace csdr::CSDR_TARGET {
 
@@ -11,23 +11,16 @@ struct HybridKernel {
   Matrix basis, of_w, partial;
 };
 
-inline Matrix stack_rows(const Matrix& upper, const Matrix& lower, Index least_rows) {
-  Matrix stacked(std::max(upper.rows() + lower.rows(), least_rows), upper.cols());
-  add_scaled(stacked[0], 1.0, upper[0], upper.size());
-  add_scaled(stacked[upper.rows()], 1.0, lower[0], lower.size());
-  return stacked;
-}
-
 // Every K(xi) lies in the span of the joint slices' means, which is often far smaller than Z's.
 inline HybridKernel first_order_hybrid(const Standardized& z, const Method& method) {
-  const Pooled pooled(z);
-  const Matrix within = within_w_factor(z);
-  const Matrix joint = stack_rows(pooled.between(), within, method.dimension);
+  const Conditioned given_w(z);
+  const Matrix within = within_w_factor(z.layout(), z.slices(z.layout().joint));
+  const Matrix joint = stack_rows(given_w.between(), within, method.dimension);
   Matrix basis = row_basis(joint);
   const auto reduced = [&](const Matrix& factor) { return gram(product(factor, basis.t())); };
   const bool naive = method.envelope == Envelope::joint;
-  Matrix of_w = reduced(naive ? joint : pooled.between());
-  Matrix partial = naive ? of_w : reduced(pooled.whiten(pooled.whiten(within)));
+  Matrix of_w = reduced(naive ? joint : given_w.between());
+  Matrix partial = naive ? of_w : reduced(given_w.whiten(given_w.whiten(within)));
   return {std::move(basis), std::move(of_w), std::move(partial)};
 }
 
@@ -36,9 +29,9 @@ inline HybridKernel second_order_hybrid(const Standardized& z, const Method& met
     const Matrix joint = save_kernel(z, z.layout().joint);
     return {Matrix::identity(z.rank()), joint, joint};
   }
-  const Pooled pooled(z);
+  const Conditioned given_w(z);
   return {Matrix::identity(z.rank()), save_kernel(z, z.layout().w),
-          pooled.whiten_both_sides(partial_save_kernel(z, pooled))};
+          given_w.whiten_both_sides(partial_save_kernel(z, given_w))};
 }
 
 class TwoStage {

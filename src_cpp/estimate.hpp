@@ -7,11 +7,11 @@
 namespace csdr::CSDR_TARGET {
 
 inline Spectrum partial_spectrum(const Standardized& z, Kernel kernel) {
-  const Pooled pooled(z);
+  const Conditioned given_w(z);
   Spectrum result = kernel == Kernel::partial_sir
-                        ? KernelMatrix::from_factor(pooled.whiten(within_w_factor(z))).spectrum()
-                        : KernelMatrix{partial_save_kernel(z, pooled), false}.spectrum();
-  result.vectors = pooled.whiten(std::move(result.vectors));
+                        ? KernelMatrix::from_factor(partial_sir_factor(z, given_w)).spectrum()
+                        : KernelMatrix{partial_save_kernel(z, given_w), false}.spectrum();
+  result.vectors = given_w.whiten(std::move(result.vectors));
   return result;
 }
 

@@ -66,16 +66,6 @@ inline Matrix sir_factor(const Slices& slices) {
   return contrasts(slices, Labels(slices.count(), 0), 1);
 }
 
-// A factor of K_joint - K_W.
-inline Matrix within_w_factor(const Standardized& z) {
-  const Layout& layout = z.layout();
-  Labels w_of_joint(layout.joint.count);
-  for (Index cell = 0; cell < layout.cells(); ++cell) {
-    w_of_joint[layout.joint.of_cell[cell]] = layout.w.of_cell[cell];
-  }
-  return contrasts(z.slices(layout.joint), w_of_joint, layout.w.count);
-}
-
 inline Matrix cume_factor(const Slices& slices) {
   const Index rank = slices.means.cols();
   Matrix factor(slices.count() - 1, rank), running(1, rank);
@@ -123,47 +113,6 @@ inline Matrix directional_kernel(const Standardized& z) {
   total.add(trace, sir);
   scale(total[0], 2.0, total.size());
   return total;
-}
-
-// The covariance of Z within the slices of W, pooled: I - K_W.
-class Pooled {
- public:
-  explicit Pooled(const Standardized& z)
-      : between_(sir_factor(z.slices(z.layout().w))),
-        spectrum_(KernelMatrix::from_factor(between_).spectrum()) {}
-
-  const Matrix& between() const { return between_; }  // a factor of K_W
-
-  // rows (I - K_W)^(-1/2). A direction that W's slices fix entirely is dropped.
-  Matrix whiten(Matrix rows) const {
-    constexpr double kFixed = 1e-10;
-    Matrix along = product(rows, spectrum_.vectors.t());
-    for (Index k = 0; k < along.cols(); ++k) {
-      const Real change = reciprocal_root(1.0 - spectrum_.values[0][k], kFixed) - 1.0;
-      for (Index i = 0; i < along.rows(); ++i) along[i][k] *= change;
-    }
-    rows.add(1.0, product(along, spectrum_.vectors));
-    return rows;
-  }
-
-  Matrix whiten_both_sides(Matrix symmetric) const {
-    return whiten(Matrix(whiten(std::move(symmetric)).t()));
-  }
-
- private:
-  Matrix between_;
-  Spectrum spectrum_;
-};
-
-inline Matrix partial_save_kernel(const Standardized& z, const Pooled& pooled) {
-  const Slices slices = z.slices(z.layout().joint);
-  Matrix overall = z.covariance();
-  overall.add(-1.0, gram(pooled.between()));
-  return mean_square(z, slices, [&](Index slice) {
-    Matrix gap = z.covariance(slices, slice);
-    gap.add(-1.0, overall);
-    return pooled.whiten_both_sides(std::move(gap));
-  });
 }
 
 // K_Y. That of pHd is indefinite, so its square stands for it.

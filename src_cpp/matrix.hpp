@@ -142,6 +142,14 @@ inline Matrix product(View a, View b) {
   return out;
 }
 
+// Null rows follow, if that leaves fewer than `least_rows`.
+inline Matrix stack_rows(const Matrix& upper, const Matrix& lower, Index least_rows = 0) {
+  Matrix stacked(std::max(upper.rows() + lower.rows(), least_rows), upper.cols());
+  add_scaled(stacked[0], 1.0, upper[0], upper.size());
+  add_scaled(stacked[upper.rows()], 1.0, lower[0], lower.size());
+  return stacked;
+}
+
 // a'a.
 inline Matrix gram(View a) {
   Matrix out;

@@ -116,4 +116,10 @@ struct SliceMoments {
   Array covariances;  // one a row, if the sample has them
 };
 
+// What is left of Z given W; see conditioned.hpp.
+struct Residuals {
+  Array map, covariance;
+  Index features;  // how many of them the regression used
+};
+
 }  // namespace csdr

@@ -54,17 +54,44 @@ inline Estimate signed_estimate(const Standardized& z, const Method& method) {
   return {std::move(values), to_array(spectrum.vectors), to_array(directions)};
 }
 
-inline SliceMoments describe_slices(const Standardized& z, const Partition& partition,
-                                    bool covariances) {
-  const Slices slices = z.slices(partition);
+// `covariance` gives that of a slice, if they are wanted.
+template <class Covariance>
+SliceMoments describe(const Standardized& z, const Slices& slices, bool covariances,
+                      const Covariance& covariance) {
   SliceMoments result{to_array(slices.shares).values, to_array(slices.means),
                       Array(covariances ? slices.count() : 0, z.rank() * z.rank())};
   for (Index slice = 0; slice < result.covariances.rows; ++slice) {
     z.team.checkpoint();
-    const Matrix covariance = z.covariance(slices, slice);
-    std::copy_n(covariance[0], covariance.size(), result.covariances[slice]);
+    std::copy_n(covariance(slice)[0], result.covariances.cols, result.covariances[slice]);
   }
   return result;
+}
+
+inline SliceMoments describe_slices(const Standardized& z, Kernel kernel, bool covariances) {
+  if (kernel != Kernel::partial_sir && kernel != Kernel::partial_save) {
+    const Slices slices = z.slices(z.layout().y);
+    return describe(z, slices, covariances, [&](Index h) { return z.covariance(slices, h); });
+  }
+  const Conditioned given_w(z);
+  const Slices joint = given_w.slices();
+  const Slices shown = kernel == Kernel::partial_sir ? given_w.stretched_slices() : joint;
+  return describe(z, shown, covariances, [&](Index h) {
+    Matrix covariance = given_w.covariance(joint, h);  // stretching keeps the second moments
+    covariance.add_outer(1.0, joint.means[h]);
+    covariance.add_outer(-1.0, shown.means[h]);
+    return covariance;
+  });
+}
+
+inline Residuals describe_residuals(const Standardized& z) {
+  const Conditioned given_w(z);
+  Matrix covariance = z.covariance();
+  covariance.add(-1.0, gram(given_w.between()));
+  Index features = 0;
+  for (Index k = 0; k < given_w.feature_root().rows(); ++k) {
+    features += given_w.feature_root()[k][k] > 0;
+  }
+  return {to_array(given_w.map()), to_array(covariance), features};
 }
 
 }  // namespace csdr::CSDR_TARGET

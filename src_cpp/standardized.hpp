@@ -91,17 +91,22 @@ struct Standardized {
   // cov(Z). It is the identity unless the covariance was shrunk.
   Matrix covariance() const { return sandwich(root, centred.covariance_of_x()); }
 
-  // cov(Z given the slice). The layout's groups must each lie within one slice.
-  Matrix covariance(const Slices& slices, Index slice) const {
+  // The slice's mean of (v - origin)(v - origin)', for the first `size` columns.
+  Matrix second_moment(const Slices& slices, Index slice, Index size) const {
     Labels groups;
     for (Index cell = 0; cell < layout().cells(); ++cell) {
       if (slices.partition.of_cell[cell] == slice) groups.push_back(layout().group_of_cell[cell]);
     }
     std::sort(groups.begin(), groups.end());
     groups.erase(std::unique(groups.begin(), groups.end()), groups.end());
-    const Index columns = layout().columns;
     const Real inverse = reciprocal(slices.share(slice) * centred.weight);
-    Matrix within = sum_scatters(centred.moments, groups, inverse, columns);
+    return sum_scatters(centred.moments, groups, inverse, size);
+  }
+
+  // cov(Z given the slice). The layout's groups must each lie within one slice.
+  Matrix covariance(const Slices& slices, Index slice) const {
+    const Index columns = layout().columns;
+    Matrix within = second_moment(slices, slice, columns);
     Matrix mean(centred.mean.block(0, 0, 1, columns));
     add_scaled(mean[0], 1.0, slices.offsets[slice], columns);
     within.add_outer(-1.0, mean[0]);

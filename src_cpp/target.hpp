@@ -68,8 +68,8 @@ Whitening whiten(Moments<const double> moments, const Layout& layout, const doub
                  double sample_size, Index slices, double shrinkage, Team& team);
 Estimate fit(const Sample& sample, const Method& method, Team& team);
 CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team);
-SliceMoments slice_moments(const Sample& sample, const Partition& partition, bool covariances,
-                           Team& team);
+SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team);
+Residuals residuals(const Sample& sample, Team& team);
 
 // Returns whether every score is finite.
 bool project(const Table& table, const double* mean, const double* components, Index count,

@@ -34,9 +34,12 @@ CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, T
   return {single::to_array(found.means.rows), single::to_array(found.directions)};
 }
 
-SliceMoments slice_moments(const Sample& sample, const Partition& partition, bool covariances,
-                           Team& team) {
-  return single::describe_slices(single::standardize(sample, team), partition, covariances);
+SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team) {
+  return single::describe_slices(single::standardize(sample, team), kernel, covariances);
+}
+
+Residuals residuals(const Sample& sample, Team& team) {
+  return single::describe_residuals(single::standardize(sample, team));
 }
 
 }  // namespace csdr

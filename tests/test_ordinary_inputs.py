@@ -256,7 +256,8 @@ class TestW:
     def test_awkward_w(self, estimator, awkward):
         found = fit(estimator, X, y, awkward)
         assert np.isfinite(found.components_).all()
-        if not isinstance(estimator, csdr.PartialSAVE):
+        fixes_y = awkward is y and isinstance(estimator, csdr.PartialSIR)
+        if not (fixes_y or isinstance(estimator, csdr.PartialSAVE)):
             assert csdr.trace_correlation(found.components_[0], np.eye(5)[0]) > 0.9
 
     def test_w_that_fixes_a_column_of_x(self, estimator):

@@ -46,7 +46,9 @@ def test_stored_models_load_and_go_on(cls):
 def assert_same_results(found, expected):
     assert found.keys() == expected.keys()
     for name, values in expected.items():
-        assert_allclose(found[name], values, rtol=1e-8, atol=1e-10, err_msg=name)
+        # A release may improve the approximation of a null law, but not the statistic.
+        atol = 0.05 if name.startswith("robust") else 1e-10
+        assert_allclose(found[name], values, rtol=1e-8, atol=atol, err_msg=name)
 
 
 @pytest.mark.parametrize(
