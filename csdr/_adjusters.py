@@ -18,6 +18,7 @@ ROWS_PER_FEATURE = 10  # so that adjusting costs at most a tenth of the rows
 MOST_FEATURES = 64  # beyond one a column; the pass costs (p + features)^2 a row
 MOST_KNOTS = 8
 FULL_DEGREE = 4
+FARTHEST = 1e40  # the squares of its cubes still add up
 
 
 class Curve(NamedTuple):
@@ -37,7 +38,9 @@ class Curve(NamedTuple):
     def terms(self) -> Iterator[Floats]:
         # Any unit near the column's own keeps the powers finite.
         first, unit = self.knots[0], self.knots[-1] - self.knots[0] or abs(self.knots[0]) or 1
-        line, knots = np.nan_to_num((self.values - first) / unit), (self.knots - first) / unit
+        with np.errstate(over="ignore"):
+            line = np.nan_to_num(((self.values - first) / unit).clip(-FARTHEST, FARTHEST))
+        knots = (self.knots - first) / unit
         if not self.degree:
             yield line
             return
@@ -46,7 +49,7 @@ class Curve(NamedTuple):
             # The root lets a long tail flatten, as a logarithm does.
             yield from (beyond, square, np.sqrt(beyond), square * beyond)[: self.degree]
         for low, high in pairwise(knots):
-            t = np.clip((line - low) / (high - low), 0, 1)
+            t = (line.clip(low, high) - low) / (high - low or 1)
             bump = t * (1 - t)
             yield from (t, bump, bump * (1 - 2 * t))[: self.degree]
 

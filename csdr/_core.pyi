@@ -43,8 +43,8 @@ class Rows:
     ) -> None: ...
     def moments(
         self, threads: int, distances: bool, /
-    ) -> tuple[bool, Floats, Floats, Floats, Floats, Floats]:
-        """Return whether all is finite, each row's rough squared distance if asked, and moments."""
+    ) -> tuple[bool, Floats, Floats, Floats, Floats, Floats, Floats]:
+        """Return whether all is finite, rough squared distances if asked, extremes and moments."""
     def reweighted(self, weights: Floats, /) -> Resamples:
         """Return a resample for each row of `weights`."""
     def permuted(self, orders: Indices, /) -> Resamples:
@@ -59,9 +59,17 @@ class Sample:
     rank: int  # of X
     dimensions: int  # of Z; more than the rank only under shrinkage
     shrinkage: float
+    rare: Floats  # in each row, a direction of X along which only a few rows vary
 
     def __init__(
-        self, moments: _Moments, layout: _Layout, size: float, slices: int, shrinkage: float, /
+        self,
+        moments: _Moments,
+        layout: _Layout,
+        size: float,
+        slices: int,
+        shrinkage: float,
+        extremes: Floats | None,
+        /,
     ) -> None: ...
     def fit(self, method: Method, /) -> tuple[Floats, Floats, Floats]:
         """Return the eigenvalues, and the kernel's directions on the Z and on the X scale."""
@@ -104,6 +112,9 @@ class Sample:
         """Return each resample's eigenvalues, and its flattened directions on this Z scale."""
 
 def stored(stack: _Moments, /) -> Resamples: ...
+def lopsided(mean: Floats, deviation: Floats, extremes: Floats, size: float, /) -> list[int]:
+    """Return the columns whose variance comes from a few rows."""
+
 def mix(mixture: Floats, stack: Floats, threads: int, /) -> Floats:
     """Return the product of `mixture` with the first axis of `stack`."""
 

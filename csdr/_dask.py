@@ -12,7 +12,7 @@ from sklearn.base import clone
 from csdr._base import describe_columns
 from csdr._frames import check_same_order, concatenate, is_dask, row_index
 from csdr._kernel_estimator import KernelEstimator
-from csdr._moments import Moments
+from csdr._moments import Moments, widest
 from csdr._partitions import Partitions, is_shuffled, partition, parts_of
 from csdr._resources import core_threads
 from csdr._sliced import Chunk, SlicedEstimator
@@ -21,6 +21,7 @@ from csdr._sources import Job, Summary, Trend, join_probes, summarise
 from csdr._table import read_table
 from csdr._targets import read_variables
 from csdr._typing import Attributes, Data, Floats, Indices
+from csdr._wild import glimpse, join_glimpses
 
 TARGETS = "y", "W", "sample_weight"
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses no bits
@@ -224,7 +225,8 @@ def _summarise_part(
     for rows in order, share.kept:
         table = table if rows is None else table.take(rows)
     with core_threads(1):
-        return summarise(table, share.job._replace(keep_replicates=True), trend.value, 1)
+        found = summarise(table, share.job._replace(keep_replicates=True), trend.value, 1)
+    return found._replace(rows=glimpse(table))
 
 
 def _first_order(share: _Share, hashes: Hashes | None) -> Indices | None:
@@ -260,7 +262,11 @@ def _merge_present(merge: Callable[..., Any], first: Any, second: Any, context: 
 
 
 def _merge_chunks(first: Chunk, second: Chunk, plan: Plan) -> Chunk:
-    return Chunk(first.stream.merge(second.stream, plan), first.probes + second.probes)
+    return Chunk(
+        first.stream.merge(second.stream, plan),
+        first.probes + second.probes,
+        join_glimpses(first.rows, second.rows),
+    )
 
 
 def _merge_summaries(first: Summary, second: Summary, job: Job) -> Summary:
@@ -269,4 +275,7 @@ def _merge_summaries(first: Summary, second: Summary, job: Job) -> Summary:
     if isinstance(first.replicates, Moments) and isinstance(second.replicates, Moments):
         replicates = first.replicates.merge(second.replicates, groups)
     probe = join_probes([part.probe for part in (first, second) if part.probe])
-    return Summary(first.moments.merge(second.moments, groups), replicates, probe)
+    extremes, rows = widest(first.extremes, second.extremes), join_glimpses(first.rows, second.rows)
+    return Summary(
+        first.moments.merge(second.moments, groups), replicates, probe, (), extremes, rows
+    )

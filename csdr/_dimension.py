@@ -10,7 +10,7 @@ from itertools import count
 from typing import Any
 
 import numpy as np
-from scipy.special import chdtrc, gammaincc, ndtri
+from scipy.special import gammaincc, ndtri
 
 from csdr import _core
 from csdr._basis import Basis, Kind, fit_basis
@@ -80,7 +80,7 @@ def by_cells(problem: Problem, evidence: Evidence) -> int:
     moments = moments._replace(scatters=moments.scatters.sum(axis=0, keepdims=True))
     moments = moments.with_features(basis.to_array(), all_cells).regroup(all_cells, 1, one, 1)
     layout = Layout(problem.design.layout.columns, one, one, one, one)
-    sample = _core.Sample(moments, layout, problem.n, 1, 0)
+    sample = _core.Sample(moments, layout, problem.n, 1, 0, None)
     return by_features(sample, basis, evidence)
 
 
@@ -122,12 +122,7 @@ def _largest_root(root: float, k: int, n: float, p: int, q: int) -> float:
 def _p_value(evidence: Evidence, basis: Eigenbasis, k: int) -> float:
     if evidence.kernel == "cume":
         return _cumulative_p_value(evidence, basis, k)
-    p_value = dimension_outcome(evidence, basis, k).robust
-    if evidence.kernel == "dr":  # nothing may be left in the covariances, nor in the means
-        rest = basis.means[:, k:]
-        of_means = chdtrc(rest.shape[1] * evidence.n_contrasts, basis.sizes @ (rest**2).sum(axis=1))
-        return 2 * min(p_value, of_means)
-    return p_value
+    return dimension_outcome(evidence, basis, k).robust
 
 
 def _cumulative_p_value(evidence: Evidence, basis: Eigenbasis, k: int) -> float:

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import null_space
+from scipy.linalg import null_space, orth
 
 from csdr import _core
 from csdr._labels import count
 from csdr._moments import Moments, add_up
 from csdr._problem import Problem, Spectrum
 from csdr._slicing import Layout
-from csdr._tails import Tails, blend_tails, measure_tails, permutation_coefficients
+from csdr._tails import Tails, blend_tails, measure_tails, permutation_coefficients, residual_axes
 from csdr._typing import Attributes, Floats, Labels
 
 SECOND_ORDER = "save", "partial_save", "dr", "phd"
@@ -93,6 +93,16 @@ class Evidence(NamedTuple):
         rest = (rotation[:, varies] / np.sqrt(variances[varies])).T @ rest
         return np.vstack([vectors[((vectors @ pooled) * vectors).sum(axis=1) > 0.5], rest])
 
+    @property
+    def skips_rare(self) -> bool:
+        """Whether the kernel leaves out the variances of rare columns; see src_cpp/kernels.hpp."""
+        return self.kernel in SECOND_ORDER and 0 < len(self.sample.rare) < self.sample.dimensions
+
+    def ordinary_axes(self, directions: Floats) -> Floats:
+        """Orthonormal rows in the coordinates u, in the kernel's order, that rare columns miss."""
+        rare = orth(residual_axes(directions @ self.sample.rare.T), 1e-5)
+        return np.linalg.qr(np.hstack([rare, np.eye(len(rare))]))[0].T[rare.shape[1] :]
+
     def residual_scores(self, rows: Floats, cells: Labels, vectors: Floats) -> Floats:
         """u for rows of X and of any features, in these cells."""
         if not self.partial:
@@ -125,13 +135,16 @@ class Evidence(NamedTuple):
         if with_moments:
             state["kernel"], state["tilt_variance"] = self.kernel, self.tilt_variance
             state["families"] = self.families
+            state["rare"] = self.sample.rare if len(self.sample.rare) else None
             state["layout"], state["moments"] = tuple(self.layout), tuple(self.moments)
         return state
 
     @classmethod
     def from_builtins(cls, state: Attributes) -> "Evidence":
         layout, moments = Layout(*state["layout"]), Moments(*state["moments"])
-        sample = _core.Sample(moments, layout, state["n"], 1, 0)
+        sample = _core.Sample(moments, layout, state["n"], 1, 0, None)
+        if state["rare"] is not None:
+            sample.rare = state["rare"]
         spectrum = Spectrum(*sample.fit(_core.Method.direct(state["kernel"])))
         tails = state["tails"] and Tails(*state["tails"])
         return cls(
@@ -155,7 +168,9 @@ def gather_evidence(
     if problem.n <= sample.rank + slices + 1:
         return None
     if sample.shrinkage:
-        sample = _core.Sample(moments, design.layout, problem.n, slices, 0)
+        sample = _core.Sample(
+            moments, design.layout, problem.n, slices, 0, problem.summary.extremes
+        )
         spectrum = Spectrum(*sample.fit(_core.Method.direct(kernel)))
         if _is_saturated(sample):
             return None
@@ -176,12 +191,13 @@ def gather_evidence(
     parts = [(state["n"], Tails(*state["tails"])) for state in problem.summary.earlier]
     probe, vectors = problem.summary.probe, evidence.all_vectors()
     directions = vectors @ sample.root
+    size = len(evidence.ordinary_axes(directions) if evidence.skips_rare else directions)
     if probe is not None and probe.weights.any():
         rows = problem.n * probe.weights.sum() / design.size.total
         parts.append(
             (rows, _measure(evidence, problem._replace(sample=sample), vectors, directions))
         )
-    return evidence._replace(tails=blend_tails(parts, problem.n, directions))
+    return evidence._replace(tails=blend_tails(parts, problem.n, directions, size))
 
 
 def _is_saturated(sample: _core.Sample) -> bool:
@@ -194,13 +210,16 @@ def _measure(evidence: Evidence, problem: Problem, vectors: Floats, directions: 
     probe, sample = problem.summary.probe, problem.sample
     assert probe is not None
     scores = evidence.residual_scores(probe.rows, probe.cells, vectors)
+    ordinary = evidence.ordinary_axes(directions) if evidence.skips_rare else None
     if evidence.kernel == "phd":
         deviation = np.sqrt(evidence.tilt_variance)
         slope = None if problem.trend else vectors @ problem.tilt_slope() / deviation
         return measure_tails(
-            scores, directions, probe, evidence.n, probe.tilts / deviation, slope, True
+            scores, directions, ordinary, probe, evidence.n, probe.tilts / deviation, slope, True
         )
     sizes = evidence.n * sample.slices(evidence.kernel, False)[0]
     slices = (evidence.layout.joint if evidence.partial else evidence.layout.y)[probe.cells]
-    factors = permutation_coefficients(sizes, evidence.groups())[0] / sizes
-    return measure_tails(scores, directions, probe, evidence.n, factors[slices], None, False)
+    factors = permutation_coefficients(sizes, evidence.groups(), evidence.kernel != "dr")[0] / sizes
+    return measure_tails(
+        scores, directions, ordinary, probe, evidence.n, factors[slices], None, False
+    )

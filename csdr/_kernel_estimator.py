@@ -23,6 +23,7 @@ from csdr._sources import InMemory, Job, Source, Summary
 from csdr._table import Table, read_table
 from csdr._targets import Targets, read_targets
 from csdr._typing import Attributes, Data
+from csdr._wild import warn_of_wild_values, wild_values
 
 SLICE_COUNT = [Interval(Integral, 2, None, closed="left"), None]
 SLICES = [*SLICE_COUNT, StrOptions({"auto"})]
@@ -164,7 +165,9 @@ class KernelEstimator(Reducer):
     ) -> Problem:
         shrinkage = -1 if isinstance(self.shrinkage, str) else self.shrinkage
         size, layout = design.size.effective, design.layout
-        sample = _core.Sample(summary.moments, layout, size, self._fitted_slices(design), shrinkage)
+        sample = _core.Sample(
+            summary.moments, layout, size, self._fitted_slices(design), shrinkage, summary.extremes
+        )
         if sample.rank == 0:
             raise TooLittleDataError("Every column of X is constant.")
         return Problem(sample, design, summary, threads, source)
@@ -241,7 +244,11 @@ class KernelEstimator(Reducer):
         signal: bool | None,
         evidence: Evidence | None,
     ) -> Attributes:
-        sample = problem.sample
+        sample, (*_, extremes, rows) = problem.sample, problem.summary
+        if extremes is not None and rows is not None:
+            warn_of_wild_values(
+                wild_values(sample.mean, sample.deviation, extremes, rows, problem.n), rows.names
+            )
         return {
             "components_": spectrum.directions[:dimension].copy(),
             "mean_": sample.mean,

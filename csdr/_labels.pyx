@@ -105,11 +105,11 @@ def sample_far_rows(const double[::1] importance, const double[::1] weights, Py_
     cdef Py_ssize_t n = importance.shape[0], i, _
     if size < 1 or (weights is not None and weights.shape[0] != n):
         raise ValueError("There must be one weight for each row, and room for a row.")
-    cdef double weight, total, weight_sum, largest, floor = 0, step = INFINITY, reached, own
+    cdef double weight, total, weight_sum, largest, floor = 0, step = INFINITY, before, reached, own
     cdef vector[Py_ssize_t] rows
     cdef vector[double] chances
     with nogil:
-        for _ in range(3):  # a row that is certain to be taken uses up only one place
+        for _ in range(32):  # a row that is certain to be taken uses up only one place
             total = weight_sum = largest = 0
             for i in range(n):
                 weight = 1 if weights is None else weights[i]
@@ -117,8 +117,8 @@ def sample_far_rows(const double[::1] importance, const double[::1] weights, Py_
                 largest = max(largest, weight * importance[i])
                 weight_sum += weight
             floor = total / weight_sum / 2 + 1e-100
-            step = (total + floor * weight_sum) / size
-            if largest <= step:
+            before, step = step, (total + floor * weight_sum) / size
+            if largest <= step or step > 0.9 * before:
                 break
         reached = step / 2
         for i in range(n):

@@ -1,5 +1,6 @@
 """Moments: all that the kernels need of X. They are small, and they merge."""
 
+from functools import reduce
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -68,6 +69,11 @@ class Moments(NamedTuple):
             add_up(self.sums, cells, n_cells, axis=-2),
             add_up(self.scatters, groups, n_groups, axis=-3),
         )
+
+
+def widest(first: Floats, second: Floats) -> Floats:
+    """The extremes of two sets of rows together."""
+    return np.array([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])
 
 
 def add_up(values: Floats, labels: Labels, size: int, axis: int = 0) -> Floats:
@@ -159,6 +165,7 @@ def core_rows(table: Table, design: Design, blocks: Blocks | None = None) -> _co
 
 class Pass(NamedTuple):
     moments: Moments
+    extremes: Floats  # (2, columns): the least and the greatest values of X
     distances: Floats  # of the rows from the middle, squared and roughly standardised, if asked for
 
 
@@ -174,12 +181,12 @@ def accumulate(
     step = table.n_rows
     if design.features:
         step = max(FEATURE_CHUNK // design.features.width * (1 if blocks is None else 8), 1024)
-    moments, found = None, []
+    moments, found, bounds = None, [], []
     for start in range(0, table.n_rows, step):
         rows = slice(start, start + step)
         part = (table, design) if step >= table.n_rows else (table.take(rows), design.take(rows))
         source = core_rows(*part, None if blocks is None else blocks[rows])
-        finite, far, origin, *arrays = source.moments(threads, distances)
+        finite, far, extremes, origin, *arrays = source.moments(threads, distances)
         if not finite:
             table.explain_non_finite()
         if blocks is not None:
@@ -187,5 +194,8 @@ def accumulate(
         more = Moments(origin, *arrays)
         moments = more if moments is None else moments.merge(more, design.layout.groups)
         found.append(far)
+        bounds.append(extremes)
     assert moments is not None
-    return Pass(moments, found[0] if len(found) == 1 else np.concatenate(found))
+    return Pass(
+        moments, reduce(widest, bounds), found[0] if len(found) == 1 else np.concatenate(found)
+    )

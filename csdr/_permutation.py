@@ -67,10 +67,10 @@ def permutation_test(
         check_unshrunk(problem, "The permutation test")
         method, power = _core.Method.direct(direct._kernel), 2 if direct._kernel == "phd" else 1
         spectrum = Spectrum(*problem.sample.fit(method))
-        scores, design = _all_scores(direct._kernel, source, problem, spectrum)
+        scores, rare, design = _all_scores(direct._kernel, source, problem, spectrum)
         count = min(last + 1, len(spectrum.vectors), scores.shape[1])
         observed = np.array([(spectrum.values[k:] ** power).sum() for k in range(count)])
-        nulls = [_split(scores, k, design) for k in range(count)]
+        nulls = [_split(scores, rare, k, design) for k in range(count)]
         as_large = np.zeros(count)
         for orders in _shuffles(design.layout.w[design.cells], n_permutations, rng):
             for k, (rows, sample) in enumerate(nulls):
@@ -89,8 +89,11 @@ def permutation_test(
 
 def _all_scores(
     kernel: str, source: InMemory, problem: Problem, spectrum: Spectrum
-) -> tuple[Floats, Design]:
-    """The rows in the coordinates of all the kernel's directions, one for each observation."""
+) -> tuple[Floats, Floats, Design]:
+    """The rows in the coordinates of all the kernel's directions, one for each observation.
+
+    The rare directions come in the same coordinates.
+    """
     sample, threads = problem.sample, problem.threads
     design = detrend(source.table, problem.design, problem.trend, threads)
     evidence = Evidence(
@@ -105,10 +108,14 @@ def _all_scores(
         check_memory(design.size.total * (scores.shape[1] + 20), "Use smaller weights")
         rows = np.repeat(np.arange(len(scores)), design.weights.astype(np.intp))
         scores, design = scores[rows], design.take(rows)._replace(weights=None)
-    return scores, design._replace(layout=design.layout._replace(columns=scores.shape[1]))
+    return (
+        scores,
+        sample.rare @ (vectors @ sample.root).T,
+        design._replace(layout=design.layout._replace(columns=scores.shape[1])),
+    )
 
 
-def _split(scores: Floats, k: int, design: Design) -> tuple[_core.Rows, _core.Sample]:
+def _split(scores: Floats, rare: Floats, k: int, design: Design) -> tuple[_core.Rows, _core.Sample]:
     """The core shuffles X and leaves features in place, so the first k scores pass as features."""
     kept = [scores[:, :k]] if k else []
     kept += [design.features.to_array()] if design.features else []
@@ -122,9 +129,11 @@ def _split(scores: Floats, k: int, design: Design) -> tuple[_core.Rows, _core.Sa
         design.tilts,
         1,
     )
-    return rows, _core.Sample(
-        rows.moments(1, False)[2:], design.layout, design.size.effective, 1, 0
+    sample = _core.Sample(
+        rows.moments(1, False)[3:], design.layout, design.size.effective, 1, 0, None
     )
+    sample.rare = np.roll(rare, -k, axis=1)
+    return rows, sample
 
 
 def _shuffles(groups: Labels, count: int, rng: np.random.Generator) -> Iterator[Indices]:

@@ -48,9 +48,9 @@ def _from_format_1(state: Attributes, name: str) -> Attributes:
     if "_stream" in state and not state["_stream"]["size"][0]:  # it has seen no row with weight
         state = {key: value for key, value in state.items() if key not in ("_stream", "_waiting")}
     if "_stream" in state:
-        state["_stream"]["columns"] = state["n_features_in_"]
+        state["_stream"] |= {"columns": state["n_features_in_"], "extremes": None}
     if state.get("_evidence"):
-        state["_evidence"]["families"] = None
+        state["_evidence"] |= {"families": None, "rare": None}
     if name.startswith("Partial"):
         state["adjust"] = False
     numbers = state.pop("_column_numbers", ())

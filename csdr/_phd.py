@@ -89,7 +89,7 @@ class PHD(HasTests, KernelEstimator):
         design = problem.design
         sample, slope = problem.sample, problem.tilt_slope()
         if sample.shrinkage:  # residuals are those of least squares, unless that leaves none
-            plain = _core.Sample(problem.summary.moments, design.layout, problem.n, 1, 0)
+            plain = _core.Sample(problem.summary.moments, design.layout, problem.n, 1, 0, None)
             full = problem._replace(sample=plain).tilt_slope()
             if full @ full < (1 - 1e-6) * design.tilt_variance:
                 sample, slope = plain, full

@@ -24,6 +24,7 @@ from csdr._stream import Stream, key_design, keys_of_fit
 from csdr._table import Table, read_table
 from csdr._targets import Binned, Targets
 from csdr._typing import Attributes, Data
+from csdr._wild import glimpse
 
 EDGES = ["array-like", None]
 
@@ -31,6 +32,7 @@ EDGES = ["array-like", None]
 class Chunk(NamedTuple):
     stream: Stream
     probes: list[tuple[Probe, Targets]]  # each with the keys of the cells that its rows name
+    rows: Table | None = None
 
 
 class SlicedEstimator(KernelEstimator):
@@ -111,7 +113,12 @@ class SlicedEstimator(KernelEstimator):
             kept = replicates if source.job.keep_replicates else None
             assert kept is None or isinstance(kept, Moments)
             stream = Stream(
-                keys, problem.design.layout.groups, moments, kept, problem.design.layout.columns
+                keys,
+                problem.design.layout.groups,
+                moments,
+                kept,
+                problem.design.layout.columns,
+                problem.summary.extremes,
             )
             fitted["_stream"] = self._store(stream)
         return fitted
@@ -167,9 +174,14 @@ class SlicedEstimator(KernelEstimator):
         assert found.replicates is None or isinstance(found.replicates, Moments)
         keys = keys._replace(weights=found.moments.weights)
         stream = Stream(
-            keys, design.layout.groups, found.moments, found.replicates, table.n_columns
+            keys,
+            design.layout.groups,
+            found.moments,
+            found.replicates,
+            table.n_columns,
+            found.extremes,
         )
-        return Chunk(stream, [(found.probe, keys)] if found.probe else [])
+        return Chunk(stream, [(found.probe, keys)] if found.probe else [], glimpse(table))
 
     def _fit_stream(self, chunk: Chunk, earlier: list[Attributes], threads: int) -> Attributes:
         stream = chunk.stream
@@ -183,7 +195,7 @@ class SlicedEstimator(KernelEstimator):
             rows = np.hstack([probe.rows, design.features.take(probe.cells).to_array()])
             probe = probe._replace(rows=rows)
         probe = probe and probe._replace(cells=design.cells[probe.cells])
-        summary = Summary(moments, replicates, probe=probe, earlier=earlier)
+        summary = Summary(moments, replicates, probe, earlier, stream.extremes, chunk.rows)
         return self._solve(self._whiten(design, summary, threads)) | {
             "_stream": self._store(stream)
         }

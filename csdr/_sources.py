@@ -54,6 +54,8 @@ class Summary(NamedTuple):
     replicates: Moments | Reweighted | None = None
     probe: Probe | None = None
     earlier: Sequence[Attributes] = ()  # in a stream, the evidence from the rows before the probe
+    extremes: Floats | None = None
+    rows: Table | None = None  # some of them, to tell a wild value from a rare one
 
     def resamples(self, design: Design) -> _core.Resamples:
         """All but those that have lost a class, whose directions would be arbitrary."""
@@ -98,24 +100,27 @@ def detrend(table: Table, design: Design, trend: Trend | None, threads: int) -> 
 def summarise(table: Table, job: Job, trend: Trend | None, threads: int) -> Summary:
     design, draws = detrend(table, job.design, trend, threads), job.draws
     sampled = 0 < job.probe_size < table.n_rows
-    moments, distances = accumulate(
+    moments, extremes, distances = accumulate(
         table, design, threads, draws and draws.blocks, distances=sampled
     )
     probe = _take_probe(table, design, distances, job.probe_size) if job.probe_size else None
+    found = Summary(moments, None, probe, extremes=extremes, rows=table)
     if draws is None:
-        return Summary(moments, None, probe)
+        return found
 
     if draws.blocks is not None:
         mixture = np.vstack([np.ones(N_BLOCKS), draws.weights])
         mixed = [_core.mix(mixture, array, threads) for array in moments[1:]]
         whole = Moments(moments.origin, *(array[0].copy() for array in mixed))
-        return Summary(whole, Moments(moments.origin, *(array[1:] for array in mixed)), probe)
+        return found._replace(
+            moments=whole, replicates=Moments(moments.origin, *(array[1:] for array in mixed))
+        )
     rows = core_rows(table, design)
     if not job.keep_replicates:
-        return Summary(moments, Reweighted(rows, draws.weights), probe)
+        return found._replace(replicates=Reweighted(rows, draws.weights))
     resamples = rows.reweighted(draws.weights)
     check_memory(3 * len(draws.weights) * design.moment_size(), "Ask for fewer resamples")
-    return Summary(moments, Moments(moments.origin, *resamples.moments(threads)), probe)
+    return found._replace(replicates=Moments(moments.origin, *resamples.moments(threads)))
 
 
 def join_probes(probes: list[Probe]) -> Probe | None:

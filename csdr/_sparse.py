@@ -17,6 +17,7 @@ from csdr._slicing import Plan, TooLittleDataError, varying_columns
 from csdr._sources import InMemory, Job, Source, Summary
 from csdr._targets import Targets, as_numbers
 from csdr._typing import Attributes
+from csdr._wild import warn_of_wild_values, wild_values
 
 
 @documented
@@ -101,17 +102,20 @@ class SparseSIR(KernelEstimator):
     def _fit_source(self, source: Source, threads: int) -> Attributes:
         design = source.job.design
         if isinstance(source, InMemory) and source.table.n_rows <= source.table.n_columns:
-            factor = factor_from_rows(source.table, design)
+            factor, rows = factor_from_rows(source.table, design), source.table
+            extremes = np.array([rows.to_array().min(axis=0), rows.to_array().max(axis=0)])
             support, found = self._select(factor, source.job)
             moments = accumulate(source.table.columns(support), design, threads).moments
         else:
             super()._check_size(source.job)
             whole = self._pose(source, threads)
-            moments = whole.summary.moments
+            moments, *_, extremes, rows = whole.summary
             factor = factor_from_moments(moments, whole.sample)
             support, found = self._select(factor, source.job)
             moments = moments.columns(np.flatnonzero(support))
 
+        wild = wild_values(factor.mean, factor.deviation, extremes, rows, design.size.effective)
+        warn_of_wild_values(wild, rows.names)
         design = design._replace(layout=design.layout._replace(columns=len(moments.origin)))
         fitted = self._solve(self._whiten(design, Summary(moments), threads))
         if fitted["has_signal_"] is not None:  # the tests know nothing of the selection

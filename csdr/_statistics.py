@@ -40,11 +40,24 @@ def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     """Test that the kernel has k directions, against more."""
     if evidence.tails is None:
         return _sir_dimension(evidence, basis, k)
-    tails = evidence.tails.by_direction[:, k:, k:]
+    rank = len(basis.directions)
+    axes = evidence.ordinary_axes(basis.directions) if evidence.skips_rare else np.eye(rank)
+    rare = (np.eye(rank) - axes.T @ axes)[k:, k:]  # projects the rest on its rare part
+    # Each leading direction uses up an ordinary axis, unless it is mostly rare.
+    used = min(round(float((axes[:, :k] ** 2).sum())), len(axes) - 1)
+    axes, tails = axes[used:], evidence.tails.by_direction[:, used:, used:]
     if evidence.kernel == "phd":
-        kernel = np.diag(evidence.spectrum.values[k:])
+        kernel = axes * evidence.spectrum.values @ axes.T
         return _hessian(evidence, kernel, tails, few=len(kernel) == 1, estimated=k > 0)
-    return _save(evidence, basis, basis.means[:, k:], basis.squares[:, k:, k:], tails)
+    found = _save(evidence, basis, basis.means @ axes.T, axes @ basis.squares @ axes.T, tails)
+    if evidence.kernel != "dr" and rare[0, 0] < 1 / 2:
+        return found
+    # Means count in directional regression, and where the next direction is a rare column's.
+    by_means = np.eye(rank - k) if evidence.kernel == "dr" else rare
+    df = round(by_means.trace()) * evidence.n_contrasts
+    means = basis.means[:, k:]
+    of_means = chdtrc(df, basis.sizes @ (means @ by_means * means).sum(axis=1))
+    return found._replace(robust=1 - (1 - min(found.robust, of_means)) ** 2)
 
 
 def coordinate_outcome(
@@ -149,14 +162,15 @@ def _save(
 ) -> Outcome:
     local, pooled, alone = tails
     r, copies = len(local), evidence.n_contrasts
-    covariances = squares - means[:, :, np.newaxis] * means[:, np.newaxis]
+    centred = evidence.kernel != "dr"
+    covariances = squares - centred * means[:, :, np.newaxis] * means[:, np.newaxis]
     own = basis.sum_in_group(basis.shares_in_group()[:, np.newaxis, np.newaxis] * squares)
     # What the groups' own covariances add to the statistic says nothing about y.
     statistic, tested = (
         basis.sizes @ ((covariances - reference) ** 2).sum(axis=(1, 2)) / 2
         for reference in (np.eye(r), own)
     )
-    a, b, c = permutation_coefficients(basis.sizes, basis.groups)
+    a, b, c = permutation_coefficients(basis.sizes, basis.groups, centred)
     spread, own_spread = np.einsum("hjj->h", squares), np.einsum("hjj->h", own)
     blend = max(1 / 4, 1 / (r + 1))  # `local` alone follows the statistic's own noise too closely
     fourth = (1 - blend) * (local.sum() + 2 * r * spread) + blend * (
@@ -164,7 +178,14 @@ def _save(
     )
     mean = (a @ (fourth - r * (2 * r - 1)) + b @ own_spread**2 + c @ (own**2).sum(axis=(1, 2))) / 2
     two, three = _traces(pooled)
-    variance = max(two - alone.sum(), 1e-3 * two) / 2 * a.sum() ** 2 / copies
+    # Whitening few rows leaves their products less room to vary.
+    room = max(1 - r / evidence.free_rows, 0)
+    pairs = max(two - alone.sum(), min(two, 2 * r * (r + 1)) * room**2) / 2
+    paired = np.maximum(1 - 1 / basis.sizes, 1e-3)
+    variance = pairs * np.sum(a / paired if centred else a * paired)
+    # A small slice's mean takes up part of its rows' spread, and that part varies as SIR's does.
+    taken = (own_spread / basis.sizes) ** 2 * paired * centred
+    variance += 2 * r * room * taken @ (1 - basis.shares_in_group())
     df, uneven = copies * r * (r + 1) // 2, _unevenness(basis, squares, 2)
     robust = moved_chi_square(tested, mean, variance * uneven, copies * two**3 / three**2 / uneven)
     return Outcome(statistic, df, chdtrc(df, statistic), robust)

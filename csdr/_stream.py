@@ -12,10 +12,10 @@ from csdr import _labels, _quantiles
 from csdr._adjusters import Adjusters, binned_parts
 from csdr._designs import make_design
 from csdr._labels import count
-from csdr._moments import Design, Moments, check_moment_size
+from csdr._moments import Design, Moments, check_moment_size, widest
 from csdr._slicing import MOST_CODES, Layout, Plan, distinct_rows, scatter_groups
 from csdr._targets import SampleSize, Targets, Variable, from_levels
-from csdr._typing import Indices, Labels
+from csdr._typing import Floats, Indices, Labels
 
 # A numeric column with no edges is taken for levels while it has no more values than slices,
 # within these bounds, or while they may be whole-number codes. Past that it is continuous,
@@ -29,6 +29,7 @@ class Stream(NamedTuple):
     moments: Moments
     replicates: Moments | None
     columns: int  # of X; features of a binned W may follow
+    extremes: Floats | None  # None if the stream began in format 1
 
     def merge(self, other: "Stream", plan: Plan) -> "Stream":
         if len({len(part.replicates.weights) for part in (self, other) if part.replicates}) > 1:
@@ -45,6 +46,8 @@ class Stream(NamedTuple):
             mine = _regroup(mine, self.groups, first, groups)
             return mine.merge(_regroup(theirs, other.groups, second, groups), groups)
 
+        known = self.extremes is not None and other.extremes is not None
+        extremes = widest(self.extremes, other.extremes) if known else None
         moments = add(self.moments, other.moments)
         replicates = self.replicates and other.replicates and add(self.replicates, other.replicates)
         return Stream(
@@ -53,6 +56,7 @@ class Stream(NamedTuple):
             moments,
             replicates,
             self.columns,
+            extremes,
         )
 
     def sliced(self, plan: Plan) -> tuple[Design, Moments, Moments | None]:
@@ -82,6 +86,7 @@ class Stream(NamedTuple):
             "size": tuple(self.keys.size),
             "groups": self.groups,
             "columns": self.columns,
+            "extremes": None if self.extremes is None else _blurred(self.extremes, mean),
             "moments": tuple(self.moments.about(mean, self.groups)),
             "replicates": self.replicates and tuple(self.replicates.about(mean, self.groups)),
         }
@@ -92,7 +97,14 @@ class Stream(NamedTuple):
         y, w = ([Variable(*variable) for variable in state[key]] for key in "yw")
         keys = Targets(y, w, moments.weights, SampleSize(*state["size"]))
         replicates = state["replicates"] and Moments(*state["replicates"])
-        return cls(keys, state["groups"], moments, replicates, state["columns"])
+        return cls(keys, state["groups"], moments, replicates, state["columns"], state["extremes"])
+
+
+def _blurred(extremes: Floats, mean: Floats) -> Floats:
+    """Each extreme is a value of some row, and three digits of it are all that is needed."""
+    centre = mean[: extremes.shape[1]]
+    fraction, exponent = np.frexp(extremes - centre)
+    return centre + np.ldexp(fraction.round(3), exponent)
 
 
 def key_design(targets: Targets, plan: Plan, columns: int) -> tuple[Design, Targets]:

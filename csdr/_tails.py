@@ -16,7 +16,7 @@ class Tails(NamedTuple):
     The third is what rows paired with themselves add to the square of such an entry.
     """
 
-    by_direction: Floats  # (3, r, r), for the kernel's eigenvectors
+    by_direction: Floats  # (3, r, r), for the kernel's eigenvectors, less any rare part
     by_feature: Floats  # (3, p, p), for each feature's standardised residual on the others
 
 
@@ -26,13 +26,19 @@ def residual_axes(directions: Floats) -> Floats:
     return directions / np.where(lengths, lengths, 1)
 
 
-def permutation_coefficients(sizes: Floats, groups: Labels) -> tuple[Floats, Floats, Floats]:
+def permutation_coefficients(
+    sizes: Floats, groups: Labels, centred: bool
+) -> tuple[Floats, Floats, Floats]:
     """Return a, b and c for each slice, from Tukey's k-statistics.
 
     For m rows drawn from a group of N with covariance S, the mean of m |cov(slice) - S|^2 is
-    a E|u|^4 + b (tr S)^2 + c tr(S^2).
+    a E|u|^4 + b (tr S)^2 + c tr(S^2). Unless `centred`, the slice's second moment about the
+    group's mean stands for its covariance.
     """
     m, N = np.maximum(sizes, 1), np.maximum(np.bincount(groups, sizes)[groups], 4)
+    if not centred:
+        a = np.maximum((N - m) / (N - 1), 1e-12)
+        return a, 0 * a, -a
     fourth = (m - 1) * (N - m) * (N * m - m - N - 1) * N / (m**2 * (N * N - 1) * (N - 2) * (N - 3))
     second = (m - 1) * (N - m) / (m * (N + 1)) * (N / (N - 1)) ** 2
     bias = (N - m) ** 2 / (m * (N - 1) ** 2)
@@ -43,6 +49,7 @@ def permutation_coefficients(sizes: Floats, groups: Labels) -> tuple[Floats, Flo
 def measure_tails(
     scores: Floats,
     directions: Floats,
+    ordinary: Floats | None,
     probe: Probe,
     n: float,
     factors: Floats,
@@ -51,8 +58,13 @@ def measure_tails(
 ) -> Tails:
     """For pHd, `factors` is the standardised e, and `slope` is None if e is a residual."""
     shares = probe.weights / probe.weights.sum()
-    axes = residual_axes(directions)
-    pairs = (scores, slope), (scores @ axes, None if slope is None else slope @ axes)
+
+    def along(axes: Floats | None) -> tuple[Floats, Floats | None]:
+        if axes is None:
+            return scores, slope
+        return scores @ axes, None if slope is None else slope @ axes
+
+    pairs = along(None if ordinary is None else ordinary.T), along(residual_axes(directions))
     return Tails(
         *(_influences(x, scores, shares, probe.copies, n, factors, b, hessian) for x, b in pairs)
     )
@@ -99,28 +111,26 @@ def _influences(
     return np.array([local / total, gram(excess, shares) + off, alone])
 
 
-def normal_tails(n: float, directions: Floats) -> Tails:
+def normal_tails(n: float, directions: Floats, size: int) -> Tails:
     def of(correlation: Floats) -> Floats:
         own = np.eye(len(correlation))
         variances = 1 + 2 * correlation**2 - own
         return np.array([variances, variances, (27 + 33 * own) / n])
 
     axes = residual_axes(directions)
-    return Tails(of(np.eye(len(directions))), of(axes.T @ axes))
+    return Tails(of(np.eye(size)), of(axes.T @ axes))
 
 
-def blend_tails(parts: list[tuple[float, Tails]], n: float, directions: Floats) -> Tails:
+def blend_tails(parts: list[tuple[float, Tails]], n: float, directions: Floats, size: int) -> Tails:
     """Average a stream's chunks by their rows.
 
     Rows that came before a fit was possible, or before X had this rank, were not measured. If they
     are most of the rows, they are taken to be normal.
     """
-    parts = [
-        (rows, tails) for rows, tails in parts if tails.by_direction.shape[-1] == len(directions)
-    ]
+    parts = [(rows, tails) for rows, tails in parts if tails.by_direction.shape[-1] == size]
     unmeasured = n - sum(rows for rows, _ in parts)
     if not parts or unmeasured > n / 2:
-        parts.append((unmeasured, normal_tails(unmeasured, directions)))
+        parts.append((unmeasured, normal_tails(unmeasured, directions, size)))
     if len(parts) == 1:
         return parts[0][1]
     shares = np.array([rows for rows, _ in parts]) / sum(rows for rows, _ in parts)

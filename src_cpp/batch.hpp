@@ -17,7 +17,7 @@ class Batch {
     lanes_.reshape(1, sample.moments.shape.size());
     for (Index l = 0; l < kLanes; ++l) fill_lane(l, sample.moments);
     return {Centred(moments(sample.moments.shape), sample.layout), broadcast(sample.whitening.root),
-            team};
+            sample.whitening.rare, team};
   }
 
   // Resamples `first` and on, each standardized again. Spare lanes repeat the last one.
@@ -61,7 +61,7 @@ class Batch {
     for (Index j = 0; j < covariance.rows(); ++j) covariance[j][j] += whitening.ridge[j];
     Matrix frame = inverse_cholesky(sandwich(full_root, covariance), kLeastVariance);
     Matrix root = product(frame, full_root);
-    return {{std::move(centred), std::move(root), team}, std::move(frame)};
+    return {{std::move(centred), std::move(root), whitening.rare, team}, std::move(frame)};
   }
 
   Matrix lanes_;

@@ -8,6 +8,7 @@
 #include <optional>
 
 #include "checks.hpp"
+#include "lopsided.hpp"
 #include "target.hpp"
 
 namespace py = pybind11;
@@ -214,9 +215,11 @@ class OwnedRows {
       rows.precision = precision.data();
       rows.distances = distances.mutable_data();
     }
-    const bool finite =
-        without_gil(threads, py::none(), [&](Team& team) { return accumulate(rows, out, team); });
-    return py::make_tuple(finite, distances, origin_, weights, sums, scatters);
+    Doubles extremes({Index{2}, rows.table.columns});
+    double* bounds = extremes.mutable_data();
+    const bool finite = without_gil(
+        threads, py::none(), [&](Team& team) { return accumulate(rows, out, bounds, team); });
+    return py::make_tuple(finite, distances, extremes, origin_, weights, sums, scatters);
   }
 
   OwnedResamples reweighted(const Doubles& weights) const {
@@ -266,7 +269,8 @@ struct OwnedSample {
 };
 
 OwnedSample make_sample(const MomentArrays& arrays, const LayoutArrays& layout_arrays,
-                        double sample_size, Index slices, double shrinkage) {
+                        double sample_size, Index slices, double shrinkage,
+                        const MaybeDoubles& extremes) {
   const auto moments = view_moments(arrays);
   Layout layout = read_layout(layout_arrays, moments.shape);
   require(shrinkage <= 1, "The shrinkage is above 1.");
@@ -274,6 +278,14 @@ OwnedSample make_sample(const MomentArrays& arrays, const LayoutArrays& layout_a
   Whitening whitening = without_gil(1, py::none(), [&](Team& team) {
     return whiten(moments, layout, origin, sample_size, slices, shrinkage, team);
   });
+  whitening.rare = Array(0, layout.columns);
+  if (extremes) {
+    require(extremes->size() == 2 * layout.columns, "There must be two extremes for each column.");
+    const auto rare =
+        find_lopsided(whitening.mean, whitening.deviation, extremes->data(), sample_size).rare;
+    whitening.rare = Array(length(rare), layout.columns);
+    for (Index k = 0; k < length(rare); ++k) whitening.rare[k][rare[k]] = 1;
+  }
   return {arrays, {moments, std::move(layout), std::move(whitening)}};
 }
 
@@ -428,6 +440,20 @@ py::tuple bind_project(const std::vector<py::array>& blocks, const MaybeIndices&
   return py::make_tuple(finite, scores);
 }
 
+std::vector<Index> bind_lopsided(const Doubles& mean, const Doubles& deviation,
+                                 const Doubles& extremes, double sample_size) {
+  require(deviation.size() == mean.size() && extremes.size() == 2 * mean.size(),
+          "There must be a deviation and two extremes for each mean.");
+  return find_lopsided(to_vector(mean), to_vector(deviation), extremes.data(), sample_size).columns;
+}
+
+void set_rare(OwnedSample& self, const Doubles& rare) {
+  const Index columns = self.sample.layout.columns;
+  require(rare.ndim() == 2 && rare.shape(1) == columns, "The directions must have X's columns.");
+  self.sample.whitening.rare = Array(rare.shape(0), columns);
+  self.sample.whitening.rare.values = to_vector(rare);
+}
+
 template <class Member>
 auto whitening_array(Member member) {
   return [member](const OwnedSample& self) { return to_numpy(self.sample.whitening.*member); };
@@ -464,6 +490,7 @@ PYBIND11_MODULE(_core, module) {
                              [](const OwnedSample& s) { return s.sample.whitening.root.rows; })
       .def_property_readonly("shrinkage",
                              [](const OwnedSample& s) { return s.sample.whitening.shrinkage; })
+      .def_property("rare", whitening_array(&Whitening::rare), set_rare)
       .def("fit", bind_fit)
       .def("canonical", bind_canonical)
       .def("slices", bind_slices)
@@ -474,6 +501,7 @@ PYBIND11_MODULE(_core, module) {
       .def("replicate", bind_replicate);
 
   module.def("stored", bind_stored);
+  module.def("lopsided", bind_lopsided);
   module.def("mix", bind_mix);
   module.def("project", bind_project);
   module.def("use_simd_path", use_target);

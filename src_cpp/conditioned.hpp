@@ -153,10 +153,13 @@ inline Matrix partial_save_kernel(const Standardized& z, const Conditioned& give
   const Slices joint = given_w.slices();
   Matrix overall = z.covariance();
   overall.add(-1.0, gram(given_w.between()));
-  return mean_square(z, joint, [&](Index slice) {
+  const RareSpace rare(z);
+  Matrix means = rare.mean_factor(joint);
+  if (means.rows() > 0) means = given_w.whiten(std::move(means));
+  return mean_square(z, joint, means, [&](Index slice) {
     Matrix gap = given_w.covariance(joint, slice);
     gap.add(-1.0, overall);
-    return given_w.whiten_both_sides(std::move(gap));
+    return given_w.whiten_both_sides(rare.without(std::move(gap)));
   });
 }
 

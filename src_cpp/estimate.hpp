@@ -17,7 +17,7 @@ inline Spectrum partial_spectrum(const Standardized& z, Kernel kernel) {
 
 // pHd's eigenvalues keep their signs, and go by size.
 inline Spectrum hessian_spectrum(const Standardized& z) {
-  const Spectrum by_value = KernelMatrix{z.tilted_covariance(), false}.spectrum();
+  const Spectrum by_value = KernelMatrix{hessian_kernel(z), false}.spectrum();
   Spectrum by_size = by_value;
   const Real* values = by_value.values[0];
   for (Index l = 0; l < kLanes; ++l) {

@@ -76,10 +76,49 @@ inline Matrix cume_factor(const Slices& slices) {
   return factor;
 }
 
-// The mean over slices of the square of gap(slice), a symmetric matrix.
+// The part of Z along which only a few rows vary. Its variance in a slice says no more than its
+// mean does, with far more noise, so second-order kernels put the one in the place of the other.
+class RareSpace {
+ public:
+  explicit RareSpace(const Standardized& z) {
+    if (z.rare.rows == 0) return;
+    Matrix axes = product(broadcast(z.rare), z.root.t());
+    for (Index k = 0; k < axes.rows(); ++k) {
+      scale(axes[k], reciprocal_root(dot(axes[k], axes[k], z.rank()), 1e-300), z.rank());
+    }
+    constexpr double kDependent = 1e-9;
+    basis_ = product(inverse_cholesky(gram(axes.t()), kDependent), axes);
+  }
+
+  // Takes this part out of a symmetric matrix, but leaves its products with the rest of Z.
+  Matrix without(Matrix symmetric) const {
+    if (basis_.rows() > 0) symmetric.add(-1.0, inside(symmetric));
+    return symmetric;
+  }
+
+  // The slices' means in this part, in rows whose Gram matrix is SIR's kernel there.
+  Matrix mean_factor(const Slices& slices) const {
+    if (basis_.rows() == 0) return Matrix(0, slices.means.cols());
+    Matrix means = product(product(slices.means, basis_.t()), basis_);
+    for (Index h = 0; h < slices.count(); ++h) {
+      scale(means[h], square_root(slices.share(h)), means.cols());
+    }
+    return means;
+  }
+
+ private:
+  Matrix inside(const Matrix& symmetric) const {
+    return sandwich(basis_.t(), sandwich(basis_, symmetric));
+  }
+
+  Matrix basis_;
+};
+
+// The mean over slices of the square of gap(slice), a symmetric matrix, plus factor'factor.
 template <class Gap>
-Matrix mean_square(const Standardized& z, const Slices& slices, const Gap& gap) {
-  Matrix total(z.rank(), z.rank());
+Matrix mean_square(const Standardized& z, const Slices& slices, const Matrix& factor,
+                   const Gap& gap) {
+  Matrix total = factor.rows() > 0 ? gram(factor) : Matrix(z.rank(), z.rank());
   for (Index slice = 0; slice < slices.count(); ++slice) {
     z.team.checkpoint();
     total.add(slices.share(slice), gram(gap(slice)));
@@ -90,10 +129,11 @@ Matrix mean_square(const Standardized& z, const Slices& slices, const Gap& gap) 
 inline Matrix save_kernel(const Standardized& z, const Partition& partition) {
   const Slices slices = z.slices(partition);
   const Matrix overall = z.covariance();
-  return mean_square(z, slices, [&](Index slice) {
+  const RareSpace rare(z);
+  return mean_square(z, slices, rare.mean_factor(slices), [&](Index slice) {
     Matrix gap = z.covariance(slices, slice);
     gap.add(-1.0, overall);
-    return gap;
+    return rare.without(std::move(gap));
   });
 }
 
@@ -101,11 +141,12 @@ inline Matrix save_kernel(const Standardized& z, const Partition& partition) {
 inline Matrix directional_kernel(const Standardized& z) {
   const Slices slices = z.slices(z.layout().y);
   const Matrix overall = z.covariance(), sir = gram(sir_factor(slices));
-  Matrix total = mean_square(z, slices, [&](Index slice) {
+  const RareSpace rare(z);
+  Matrix total = mean_square(z, slices, Matrix(), [&](Index slice) {
     Matrix gap = z.covariance(slices, slice);
     gap.add_outer(1.0, slices.means[slice]);
     gap.add(-1.0, overall);
-    return gap;
+    return rare.without(std::move(gap));
   });
   Real trace = 0.0;
   for (Index i = 0; i < z.rank(); ++i) trace += sir[i][i];
@@ -113,6 +154,12 @@ inline Matrix directional_kernel(const Standardized& z) {
   total.add(trace, sir);
   scale(total[0], 2.0, total.size());
   return total;
+}
+
+// If all of X is rare, as a one-hot table may be, that part is all that there is to go on.
+inline Matrix hessian_kernel(const Standardized& z) {
+  Matrix curvature = z.tilted_covariance();
+  return z.rare.rows < z.rank() ? RareSpace(z).without(std::move(curvature)) : curvature;
 }
 
 // K_Y. That of pHd is indefinite, so its square stands for it.
@@ -123,7 +170,7 @@ inline KernelMatrix response_kernel(const Standardized& z, Kernel kernel) {
     case Kernel::cume: return KernelMatrix::from_factor(cume_factor(z.slices(y)));
     case Kernel::save: return {save_kernel(z, y), false};
     case Kernel::dr: return {directional_kernel(z), false};
-    case Kernel::phd: return KernelMatrix::from_factor(z.tilted_covariance());
+    case Kernel::phd: return KernelMatrix::from_factor(hessian_kernel(z));
     default: throw std::invalid_argument("A partial kernel cannot be used inside an envelope.");
   }
 }

@@ -29,18 +29,18 @@ void add(const double* from, Index count, double* to) {
 }
 
 // With too few rows to part, each worker takes some of the groups and skips the others' rows.
-void accumulate_by_groups(const Rows& rows, Moments<double> out, Team& team) {
+void accumulate_by_groups(const Rows& rows, Moments<double> out, std::vector<Scratch>& scratch,
+                          Team& team) {
   const Index shares = std::min(team.size(), out.shape.groups);
-  team.parallel_for(shares, [&](Index share, Index) {
-    Scratch scratch;
+  team.parallel_for(shares, [&](Index share, Index worker) {
     row_kernels().accumulate(rows, {0, rows.table.rows}, part_of(out.shape.groups, share, shares),
-                             out, scratch, team);
+                             out, scratch[worker], team);
   });
 }
 
-void accumulate_by_parts(const Rows& rows, Index parts, Moments<double> out, Team& team) {
+void accumulate_by_parts(const Rows& rows, Index parts, Moments<double> out,
+                         std::vector<Scratch>& scratch, Team& team) {
   const Shape shape = out.shape;
-  std::vector<Scratch> scratch(team.size());
   std::vector<std::vector<double>> totals(team.size());
   std::atomic<Index> turn{0};
   team.parallel_for(parts, [&](Index part, Index worker) {
@@ -106,13 +106,24 @@ std::vector<double> rough_precision(const Table& table, const double* origin) {
   return precision;
 }
 
-bool accumulate(const Rows& rows, Moments<double> out, Team& team) {
+bool accumulate(const Rows& rows, Moments<double> out, double* extremes, Team& team) {
+  const Index columns = rows.table.columns;
   clear(out);
+  std::fill_n(extremes, columns, HUGE_VAL);
+  std::fill_n(extremes + columns, columns, -HUGE_VAL);
+  std::vector<Scratch> scratch(team.size());
+  for (Scratch& own : scratch) own.extremes.assign(extremes, extremes + 2 * columns);
   const Index parts = count_parts(rows.table.rows, out.shape), width = out.shape.width;
   if (parts == 1) {
-    accumulate_by_groups(rows, out, team);
+    accumulate_by_groups(rows, out, scratch, team);
   } else {
-    accumulate_by_parts(rows, parts, out, team);
+    accumulate_by_parts(rows, parts, out, scratch, team);
+  }
+  for (const Scratch& own : scratch) {
+    for (Index j = 0; j < columns; ++j) {
+      extremes[j] = std::min(extremes[j], own.extremes[j]);
+      extremes[columns + j] = std::max(extremes[columns + j], own.extremes[columns + j]);
+    }
   }
   mirror_scatters(out);
   double squares = 0;

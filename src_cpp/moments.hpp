@@ -67,6 +67,9 @@ struct Range {
 struct Scratch {
   std::vector<double> span, feature_span, staged;
   std::vector<Index> filled;
+  // Each column's least value and then each one's greatest. They are kept only if this is not
+  // empty.
+  std::vector<double> extremes;
 };
 
 void clear(Moments<double> moments);
@@ -80,8 +83,9 @@ void choose_origin(const Table& table, const double* weights, double* origin);
 std::vector<double> rough_precision(const Table& table, const double* origin);
 
 // Overwrites `out` with the moments of all rows. The result does not depend on the team's size.
-// Returns whether they are finite.
-bool accumulate(const Rows& rows, Moments<double> out, Team& team);
+// Writes the least and the greatest values of the table's columns, and returns whether all is
+// finite.
+bool accumulate(const Rows& rows, Moments<double> out, double* extremes, Team& team);
 
 // out = mixture (count x blocks) times the stack of blocks, each a row of `size` numbers.
 void mix_blocks(const double* mixture, Index count, Index blocks, const double* stack, Index size,

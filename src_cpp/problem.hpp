@@ -43,6 +43,7 @@ struct Whitening {
   double scale = 1;
   double shrinkage = 0;
   Index rank = 0;  // of the unshrunk covariance
+  Array rare;      // in each row, a direction of X along which only a few rows vary
 };
 
 struct Sample {

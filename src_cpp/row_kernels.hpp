@@ -105,6 +105,30 @@ inline double squared_distance(const Rows& rows, const double* x) {
   return total;
 }
 
+CSDR_INLINE Vector lesser(Vector a, Vector b) { return a < b ? a : b; }
+CSDR_INLINE Vector greater(Vector a, Vector b) { return a > b ? a : b; }
+
+// The last vector of a row may overlap the one before it.
+inline void widen_extremes(RowSpan x, Range rows, Index width, double* extremes) {
+  for (Index j = 0; j < width && width < kWidth; ++j) {
+    for (Index i = rows.begin; i < rows.end; ++i) {
+      extremes[j] = std::min(extremes[j], x[i][j]);
+      extremes[width + j] = std::max(extremes[width + j], x[i][j]);
+    }
+  }
+  for (Index next = 0; next < width && width >= kWidth; next += kWidth) {
+    const Index j = std::min(next, width - kWidth);
+    Vector low = load(extremes + j), high = load(extremes + width + j);
+    for (Index i = rows.begin; i < rows.end; i += 2) {
+      const Vector a = load(x[i] + j), b = load(x[std::min(i + 1, rows.end - 1)] + j);
+      low = lesser(low, lesser(a, b));
+      high = greater(high, greater(a, b));
+    }
+    store(extremes + j, low);
+    store(extremes + width + j, high);
+  }
+}
+
 inline void add_weighted(const Rows& rows, Index first, Index count, RowSpan x, RowSpan features,
                          Accumulator& accumulator) {
   // A resample leaves out rows at random, and a branch on each would be mispredicted.
@@ -126,6 +150,7 @@ inline void add_weighted(const Rows& rows, Index first, Index count, RowSpan x, 
 
 inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments<double> out,
                             Scratch& scratch, Team& team) {
+  constexpr Index kRun = 16;  // rows that stay in the first cache while their columns are walked
   Accumulator accumulator(rows, groups, out, scratch);
   const Index step = span_rows(rows.table);
   for (Index first = range.begin; first < range.end; first += step) {
@@ -140,6 +165,10 @@ inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments
     } else {
       for (Index i = 0; i < count; ++i)
         accumulator.add<false>(x[i], features[i], rows.cells[first + i], 1);
+    }
+    for (Index i = 0; !scratch.extremes.empty() && groups.begin == 0 && i < count; i += kRun) {
+      widen_extremes(x, {i, std::min(i + kRun, count)}, rows.table.columns,
+                     scratch.extremes.data());
     }
     for (Index i = 0; rows.distances && i < count; ++i) {
       if (!accumulator.holds(rows.cells[first + i])) continue;

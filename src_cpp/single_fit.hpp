@@ -6,7 +6,8 @@
 namespace csdr::CSDR_TARGET {
 
 inline Standardized standardize(const Sample& sample, Team& team) {
-  return {Centred(sample.moments, sample.layout), broadcast(sample.whitening.root), team};
+  return {Centred(sample.moments, sample.layout), broadcast(sample.whitening.root),
+          sample.whitening.rare, team};
 }
 
 inline Array to_array(const Matrix& matrix) {

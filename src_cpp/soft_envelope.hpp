@@ -153,6 +153,7 @@ struct FeatureSquares {
     const Slices by_y = z.slices(layout.y), joint = z.slices(layout.joint);
     const Index count = length(basis.kind), rank = z.rank();
     const Matrix overall = z.covariance();
+    const RareSpace rare(z);
     Matrix features(joint.count(), count), squares(joint.count(), rank * rank);
     for (Index cell = 0; cell < layout.cells(); ++cell) {
       z.team.checkpoint();
@@ -167,6 +168,7 @@ struct FeatureSquares {
       add_scaled(shift[0], -1.0, by_y.means[slice], rank);
       gap.add_outer(1.0, shift[0]);
       gap.add(-1.0, overall);
+      gap = rare.without(std::move(gap));
       for (Index i = 0; i < gap.size(); ++i) squares[own][i] = root * gap[0][i];
     }
     FeatureWhitening whitening(gram(features));

@@ -64,8 +64,9 @@ struct Slices {
 
 struct Standardized {
   Centred centred;
-  Matrix root;  // Z = root (x - mean)
-  Team& team;   // long kernels stop when it does
+  Matrix root;        // Z = root (x - mean)
+  const Array& rare;  // see Whitening
+  Team& team;         // long kernels stop when it does
 
   const Layout& layout() const { return centred.layout; }
   Index rank() const { return root.rows(); }

@@ -132,7 +132,8 @@ inline Whitening whiten(const Centred& centred, const double* origin, double sam
   if (automatic ? !few_rows : shrinkage <= 0) {
     whitening.root = root_of(std::move(factor), varying, whitening.deviation);
     const bool suspect = automatic && rank < length(varying);
-    if (!suspect || !fits_slices_exactly({centred, broadcast(whitening.root), team})) {
+    if (!suspect ||
+        !fits_slices_exactly({centred, broadcast(whitening.root), whitening.rare, team})) {
       return whitening;
     }
     sample_size = double(rank + 1);

@@ -66,7 +66,7 @@ def test_the_core_checks_its_arguments(data, n, p, n_cells):
     d, nu = data.draw(st.integers(0, 3)), data.draw(st.integers(0, 5))
     with suppress(ValueError, RuntimeError):
         rows = _core.Rows([X], None, [], cells, groups, None, None, 1)
-        sample = _core.Sample(rows.moments(2, True)[2:], (p, *partitions, groups), n, 1, -1)
+        sample = _core.Sample(rows.moments(2, True)[3:], (p, *partitions, groups), n, 1, -1, None)
         method = _core.Method.two_stage(kernel, True, data.draw(st.booleans()), d, nu, 0.5)
         resamples = rows.reweighted(
             data.draw(arrays(float, (3, n), elements=st.sampled_from([0, 1])))
