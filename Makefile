@@ -1,7 +1,8 @@
 # Each target sets up what it needs in .venv.
 PYTHON ?= python3
 BIN = .venv/bin
-SOURCES = pyproject.toml setup.py $(wildcard src_cpp/* csdr/*.pyx csdr/*.pxd)
+CPP = $(shell find src_cpp -type f)
+SOURCES = pyproject.toml setup.py $(CPP) $(wildcard csdr/_native/*.pyx csdr/_native/*.pxd)
 
 .PHONY: demo test lint compare clean
 .PRECIOUS: .venv/with-%
@@ -17,13 +18,13 @@ lint: .venv/with-test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror src_cpp/*
+	$(BIN)/clang-format --dry-run --Werror $(CPP)
 
 compare: .venv/with-benchmark
 	$(BIN)/python benchmarks/compare.py
 
 clean:
-	rm -rf .venv .asv build dist output csdr/*.so
+	rm -rf .venv .asv build dist output csdr/_native/*.so
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

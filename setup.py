@@ -18,22 +18,24 @@ FLAGS += shlex.split(os.environ.get("CSDR_CXXFLAGS", ""))  # last, so that they 
 
 def extension(name: str, sources: list[str]) -> Pybind11Extension:
     return Pybind11Extension(
-        f"csdr.{name}",
+        f"csdr._native.{name}",
         sources,
         cxx_std=17,
         include_dirs=["src_cpp"],
-        depends=sorted(glob("src_cpp/*.hpp")) if name in ("_core", "_lapack") else [],
+        depends=sorted(glob("src_cpp/**/*.hpp", recursive=True))
+        if name in ("_core", "_lapack")
+        else [],
         extra_compile_args=list(FLAGS),
     )
 
 
 cython = [
-    extension(name, [f"csdr/{name}.pyx"])
+    extension(name, [f"csdr/_native/{name}.pyx"])
     for name in ("_labels", "_lapack", "_quantiles", "_scores")
 ]
 setup(
     ext_modules=[
-        extension("_core", sorted(glob("src_cpp/*.cpp"))),
+        extension("_core", sorted(glob("src_cpp/**/*.cpp", recursive=True))),
         *cythonize(cython, language_level=3, build_dir="build"),
     ]
 )

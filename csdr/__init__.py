@@ -2,20 +2,28 @@
 
 import os
 
-from csdr import _core, datasets
-from csdr._core import simd_path
-from csdr._estimators import CUME, SAVE, SIR, DirectionalRegression, PartialSAVE, PartialSIR
-from csdr._gain import Comparison, did_w_help
-from csdr._intervals import Intervals, bootstrap_intervals
-from csdr._ladle import Ladle, ladle
-from csdr._metrics import trace_correlation
-from csdr._permutation import permutation_test
-from csdr._phd import PHD
-from csdr._report import Report
-from csdr._soft import SoftEnvelopeSDR
-from csdr._sparse import SparseSIR
-from csdr._tables import TestTable
-from csdr._two_stage import TwoStageSDR
+from csdr import datasets
+from csdr._analysis.gain import Comparison, did_w_help
+from csdr._analysis.intervals import Intervals, bootstrap_intervals
+from csdr._analysis.ladle import Ladle, ladle
+from csdr._analysis.permutation import permutation_test
+from csdr._estimators.classical import (
+    CUME,
+    SAVE,
+    SIR,
+    DirectionalRegression,
+    PartialSAVE,
+    PartialSIR,
+)
+from csdr._estimators.phd import PHD
+from csdr._estimators.report import Report
+from csdr._estimators.soft_envelope import SoftEnvelopeSDR
+from csdr._estimators.sparse import SparseSIR
+from csdr._estimators.two_stage import TwoStageSDR
+from csdr._native import _core
+from csdr._native._core import simd_path
+from csdr._support.display import TestTable
+from csdr._support.subspaces import trace_correlation
 
 __version__ = "0.1.0"
 

@@ -12,12 +12,12 @@ from matplotlib.axes import Axes
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from csdr._base import feature_names
-from csdr._frames import check_same_order, row_index
-from csdr._intervals import Intervals
-from csdr._ladle import Ladle
-from csdr._targets import Variable, read_variables
-from csdr._typing import Data, Floats
+from csdr._analysis.intervals import Intervals
+from csdr._analysis.ladle import Ladle
+from csdr._data.frames import check_same_order, row_index
+from csdr._data.targets import Variable, read_variables
+from csdr._estimators.reducer import feature_names
+from csdr._support.typing import Data, Floats
 
 __all__ = ["ladle", "loadings", "scores", "scree", "surface"]
 

@@ -1,5 +1,5 @@
 // The only file that knows Python. A binding makes views, allocates the output, releases the GIL
-// and makes one call. csdr/_core.pyi documents the interface.
+// and makes one call. csdr/_native/_core.pyi documents the interface.
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
@@ -7,9 +7,9 @@
 #include <map>
 #include <optional>
 
-#include "checks.hpp"
-#include "lopsided.hpp"
-#include "target.hpp"
+#include "core/checks.hpp"
+#include "core/lopsided.hpp"
+#include "targets/dispatch.hpp"
 
 namespace py = pybind11;
 
@@ -464,7 +464,7 @@ auto whitening_array(Member member) {
 
 PYBIND11_MODULE(_core, module) {
   using namespace csdr;
-  const py::capsule routines = py::module_::import("csdr._lapack").attr("routines");
+  const py::capsule routines = py::module_::import("csdr._native._lapack").attr("routines");
   lapack::install(*routines.get_pointer<lapack::Routines>());
 
   py::class_<Method>(module, "Method")

@@ -2,7 +2,7 @@ import matplotlib
 import pytest
 from hypothesis import settings
 
-from csdr import _core
+from csdr._native import _core
 
 matplotlib.use("agg")
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)

@@ -13,7 +13,7 @@ from hypothesis.extra.numpy import arrays
 from support import ESTIMATORS, fit, make_data
 
 import csdr
-from csdr import _core, _labels, _quantiles, _scores
+from csdr._native import _core, _labels, _quantiles, _scores
 
 WILD = st.sampled_from([0.0, -0.0, 1.0, 2.0, -3.0, 0.1, 1e-300, 1e-30, 1e30, 1e140])
 ANY = WILD | st.sampled_from([np.nan, np.inf, -np.inf, 1e308])

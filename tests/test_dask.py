@@ -109,7 +109,7 @@ def test_on_a_cluster(client):
     for estimator in *ESTIMATORS.values(), csdr.SAVE(slice_edges=[-1, 0, 1]):
         found = fit(estimator, frame[FEATURES], frame.y, frame.w)
         assert_same_fit(found, fit(estimator, X, y, W))
-    assert all(client.run(lambda: "csdr._dask" in sys.modules).values())
+    assert all(client.run(lambda: "csdr._moments.distributed" in sys.modules).values())
 
 
 @pytest.mark.processes

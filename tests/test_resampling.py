@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from support import ESTIMATORS, each, extras, fit, make_data
 
 import csdr
-from csdr._resampling import posed, replicate_directions
+from csdr._analysis.resampling import posed, replicate_directions
 
 X, y, W = make_data(200, 12)
 KERNELS = pytest.mark.parametrize(

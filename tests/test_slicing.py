@@ -7,9 +7,9 @@ from numpy.testing import assert_array_equal
 from support import make_data
 
 import csdr
-from csdr import _quantiles
-from csdr._slicing import Plan, make_cells
-from csdr._targets import read_targets
+from csdr._data.targets import read_targets
+from csdr._design.slicing import Plan, make_cells
+from csdr._native import _quantiles
 
 LAWS = {
     "normal": lambda rng, n: rng.standard_normal(n),

@@ -9,7 +9,7 @@ from models import HELD_OUT, NEEDS_SAVE
 from support import ESTIMATORS, assert_same_fit, each, fit, make_data
 
 import csdr
-from csdr import _moments
+from csdr._moments import moments as _moments
 from csdr.datasets import make_paper_model
 
 

@@ -16,7 +16,7 @@ from stored_cases import CASES, REST, routed
 from support import CLASSES, ESTIMATORS, SLICED, assert_same_fit, each, extras, fit, make_data
 
 import csdr
-from csdr._persistence import PICKLE_FORMAT
+from csdr._estimators.persistence import PICKLE_FORMAT
 
 STORED = Path(__file__).parent / "stored"
 PIMA = csdr.datasets.load_pima()

@@ -15,7 +15,7 @@ from support import ESTIMATORS, each, fit, make_data
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import csdr
-from csdr._resources import core_threads
+from csdr._support.resources import core_threads
 
 
 def fingerprint(found):

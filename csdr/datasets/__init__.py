@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import Bunch
 
-from csdr._bootstrap import RandomState, make_generator
-from csdr._typing import Floats
+from csdr._design.draws import RandomState, make_generator
+from csdr._support.typing import Floats
 
 __all__ = ["Simulation", "load_pima", "make_paper_model"]
 

@@ -1,0 +1,1 @@
+"""Functions that take an estimator and its data."""

@@ -1,0 +1,1 @@
+"""X, y, W and the weights, as users hold them."""

@@ -1,0 +1,149 @@
+"""Data frames and series: pandas, polars, Arrow and whatever else narwhals knows."""
+
+from numbers import Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from narwhals import dependencies
+from numpy.typing import NDArray
+
+from csdr._support.typing import Data
+
+# Up to this many values, copying a pandas frame whole is quicker than viewing each column.
+SMALL_FRAME = 200_000
+
+Label = float | str | tuple[Any, ...]
+
+
+class Coded(NamedTuple):
+    """A column of labels, as positions in `levels`. -1 is missing."""
+
+    codes: NDArray[Any]
+    levels: list[Any]
+    ordered: bool = False
+
+
+def is_dask(data: Data) -> bool:
+    return hasattr(data, "__dask_graph__") and data.__dask_graph__() is not None
+
+
+def column_names(data: Data, name: str) -> list[Any] | None:
+    """The names of a data frame's columns, or None for anything else."""
+    if type(data) is np.ndarray:
+        return None
+    if dependencies.is_pandas_dataframe(data):
+        return data.columns.tolist()
+    frame = nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError(f"{name} is a lazy frame. Pass {name}.collect().")
+    return frame.columns if isinstance(frame, nw.DataFrame) else None
+
+
+def plain_label(name: Any) -> Label:
+    """A column's name in a form that any later version of its library can load."""
+    if isinstance(name, tuple):
+        return tuple(map(plain_label, name))
+    return float(name) if isinstance(name, Real) and name == name else str(name)
+
+
+def frame_series(frame: Data) -> list[nw.Series[Any]]:
+    if dependencies.is_pandas_dataframe(frame):  # narwhals refuses names that repeat
+        return [nw.from_native(column, series_only=True) for _, column in frame.items()]
+    return list(nw.from_native(frame, eager_only=True).iter_columns())
+
+
+def as_series(data: Data) -> nw.Series[Any] | None:
+    """A series, or one of the arrays whose type says more than NumPy can."""
+    pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()
+    if pandas and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
+        data = pandas.Series(data, copy=False)
+    elif arrow and isinstance(data, arrow.Array):
+        data = arrow.chunked_array([data])
+    series = nw.from_native(data, pass_through=True, allow_series=True)
+    return series if isinstance(series, nw.Series) else None
+
+
+def single_block(frame: Data) -> NDArray[Any] | None:
+    """A pandas frame of plain numbers as one array, if that is a view or a small copy."""
+    if not dependencies.is_pandas_dataframe(frame):
+        return None
+    dtypes = set(frame.dtypes.tolist())
+    if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
+        return None
+    if frame.size <= SMALL_FRAME:
+        return frame.to_numpy(np.float64)
+    by_rows = len(dtypes) == 1 and not frame.iloc[:, 0].to_numpy().flags.c_contiguous
+    return frame.to_numpy() if by_rows else None
+
+
+def series_values(series: nw.Series[Any], name: str) -> NDArray[Any] | Coded:
+    """The values, in place where the library allows it. A missing one is NaN, NaT or None."""
+    native, dtype = series.to_native(), series.dtype
+    if dtype.is_nested():
+        raise ValueError(
+            f"{name} must hold numbers or labels, but holds the nested type {dtype}. Unnest it "
+            "into columns."
+        )
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        return _coded(series)
+    values = np.asarray(native)
+    return np.where(series.is_null().to_numpy(), None, values) if values.dtype == object else values
+
+
+def is_categorical(series: nw.Series[Any]) -> bool:
+    return series.dtype in (nw.Categorical, nw.Enum)
+
+
+def _coded(series: nw.Series[Any]) -> NDArray[Any] | Coded:
+    native, arrow = series.to_native(), dependencies.get_pyarrow()
+    if series.implementation.is_polars():
+        if series.dtype == nw.Enum:
+            codes = native.to_physical().cast(int).fill_null(-1).to_numpy()
+            return Coded(codes, native.dtype.categories.to_list(), ordered=True)
+        text = native.cast(str)
+        levels = text.drop_nulls().unique().to_list()
+        codes = text.replace_strict(levels, list(range(len(levels))), default=-1).cast(int)
+        return Coded(codes.to_numpy(), levels)
+    if series.implementation.is_pandas():
+        if native.dtype == "category":
+            values = native.array
+            return Coded(values.codes, values.categories.tolist(), bool(values.ordered))
+        if native.dtype == object:  # narwhals judges these by their first values
+            return np.asarray(native)
+        if not is_categorical(series):
+            codes, levels = native.factorize()
+            return Coded(codes, levels.tolist())
+    column = native if series.implementation.is_pyarrow() else series.to_arrow()
+    column = column if isinstance(column, arrow.ChunkedArray) else arrow.chunked_array([column])
+    coded = column.dictionary_encode().unify_dictionaries().combine_chunks()
+    codes = coded.indices.cast("int64").fill_null(-1).to_numpy()
+    return Coded(codes, coded.dictionary.to_pylist(), coded.type.ordered)
+
+
+def row_index(data: Data) -> Any:
+    """The index of a pandas frame or series."""
+    indexed = dependencies.is_pandas_dataframe(data) or dependencies.is_pandas_series(data)
+    return data.index if indexed else None
+
+
+def check_same_order(indexes: dict[str, Any]) -> None:
+    """Refuse indexes that would pair the rows otherwise than their positions do."""
+    given = [(name, index) for name, index in indexes.items() if index is not None]
+    for i, (name, index) in enumerate(given):
+        for earlier, theirs in given[:i]:
+            if len(index) != len(theirs) or index.nlevels != theirs.nlevels or index.equals(theirs):
+                continue
+            if index.isin(theirs).all() and theirs.isin(index).all():
+                raise ValueError(
+                    f"The indexes of {earlier} and {name} hold the same labels in different "
+                    f"orders. Pass {name}.loc[{earlier}.index] to match their rows by label, or "
+                    f"{name}.to_numpy() to match them by position."
+                )
+
+
+def concatenate(parts: list[Data]) -> Data:
+    """Join the parts of a Dask collection, which are arrays or pandas objects."""
+    if row_index(parts[0]) is None:
+        return (np.ma if any(map(np.ma.is_masked, parts)) else np).concatenate(parts)
+    return dependencies.get_pandas().concat([part for part in parts if len(part)] or parts)

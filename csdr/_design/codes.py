@@ -1,0 +1,55 @@
+"""Numbers that may be codes for classes or sites, and so must not be merged with their neighbours.
+
+The rule looks only at how many rows each value has, so an increasing function of a column changes
+nothing. Counts and ages have many thin values in their tails, and stay measurements.
+`benchmarks/accuracy.py codes` measures what the rule costs them.
+"""
+
+import numpy as np
+
+from csdr._data.targets import Targets, Variable
+from csdr._design.slicing import MOST_CODES, Plan, varying_columns
+from csdr._native import _quantiles
+
+# With fewer rows a value, SIR on a weak signal loses over 10% to the further slices.
+ROWS_PER_CLASS = 20
+ROWS_PER_SITE = 30  # y is cut in three inside each
+THIN_SHARE = 0.1  # of the values, that may have fewer rows: some classes are rare
+# With so many rows a value on average, slices' means lose under 1%, however thin the tails.
+AMPLE_ROWS = 100
+ROWS_PER_COLUMN = 5  # for a slice's covariance
+
+
+def with_codes_as_levels(targets: Targets, plan: Plan, columns: int) -> Targets:
+    if targets.size.observations < 3 * ROWS_PER_CLASS:
+        return targets
+    y, w, by_means = targets.y, targets.w, not plan.second_order
+    least = 0 if by_means else ROWS_PER_COLUMN * columns
+    if plan.finds_codes:
+        rows = max(ROWS_PER_CLASS, least) * _slices_of_others(y)
+        y = [_as_levels(variable, targets, rows, by_means and len(y) == 1) for variable in y]
+    if plan.n_w_slices == "auto":
+        # A partial kernel is wrong if codes are merged, and adjusts for what it cannot slice.
+        rows = max(ROWS_PER_SITE, least) * (1 if plan.partial else _slices_of_others(w))
+        w = [_as_levels(variable, targets, rows, by_means and plan.partial) for variable in w]
+    return targets._replace(y=y, w=w)
+
+
+def _slices_of_others(variables: list[Variable]) -> float:
+    return 2.0 ** min(len(varying_columns(variables)) - 1, 64)
+
+
+def _as_levels(variable: Variable, targets: Targets, enough: float, if_ample: bool) -> Variable:
+    n = targets.size.observations
+    most = int(min(n / enough / (1 - THIN_SHARE), MOST_CODES))
+    distinct = None if variable.levels else _quantiles.few_distinct(variable.values, most)
+    if distinct is None or len(distinct) < 2:
+        return variable
+    codes = _quantiles.label(variable.values, distinct)
+    rows = np.bincount(codes, targets.weights)[: len(distinct)] * (n / targets.size.total)
+    if np.mean(rows < enough - 1e-6) > THIN_SHARE and not (
+        if_ample and n >= AMPLE_ROWS * len(rows)
+    ):
+        return variable
+    positions = np.where(codes < len(distinct), codes, np.nan)
+    return Variable(variable.name, positions, distinct.tolist())

@@ -1,0 +1,101 @@
+"""Bootstrap draws: of rows, or for large n of random blocks of rows."""
+
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from csdr._data.targets import SampleSize
+from csdr._moments.moments import N_BLOCKS, Design
+from csdr._native import _labels
+from csdr._support.resources import check_memory
+from csdr._support.typing import Blocks, Floats, Indices
+
+MOST_ROWS = 10_000  # above this, blocks are drawn
+# Blocks give way to rows if their moments would be larger than this and than the rows' counts.
+MOST_BLOCK_NUMBERS = 1 << 27
+DRAWS_AT_ONCE = 1 << 16
+NEVER_LOST = 15  # rows; a resample misses them all with chance exp(-15), or 3e-7
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+
+def make_generator(random_state: RandomState) -> np.random.Generator:
+    """As in scikit-learn, None draws from NumPy's global state, which `np.random.seed` sets."""
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))
+    return np.random.default_rng(random_state)
+
+
+class Draws(NamedTuple):
+    """Each resample's weight for each row or, if there are blocks, its multiple of each block."""
+
+    weights: Floats
+    blocks: Blocks | None = None
+
+    def take(self, rows: slice) -> "Draws":
+        if self.blocks is None:
+            return Draws(self.weights[:, rows])
+        return Draws(self.weights, self.blocks[rows])
+
+
+def draw(design: Design, count: int, rng: np.random.Generator, *, streaming: bool = False) -> Draws:
+    """Draw `count` resamples.
+
+    A stream does not know its length, so there each unit is drawn a Poisson number of times.
+    """
+    n = len(design.cells)
+    block_numbers = (N_BLOCKS + count) * design.moment_size()
+    by_rows = n <= MOST_ROWS or block_numbers > max(MOST_BLOCK_NUMBERS, count * n)
+    check_memory(count * n if by_rows else block_numbers, f"Ask for fewer than {count:,} resamples")
+    if by_rows:
+        return Draws(_draw_rows(design.weights, design.size, count, n, rng, streaming))
+
+    # Rows go to blocks at random, since the data may be sorted.
+    blocks = rng.integers(N_BLOCKS, size=n, dtype=np.int16)
+    counts = _draw_counts(count, N_BLOCKS, rng, streaming)
+    if design.size.repeats:
+        # The copies that a weight stands for share one block, which would overstate the spread.
+        counts = 1 + (counts - 1) * np.sqrt(design.size.total / design.size.squares)
+    return Draws(counts, blocks)
+
+
+def keep_classes(totals: Floats, drawn: Floats) -> slice | Indices:
+    """The resamples to count, from the weight of each slice of y in the sample and in each.
+
+    One that has lost a rare class says nothing of the direction that sets it apart. If nearly all
+    have lost one, those that are left would be too few.
+    """
+    present = drawn > 1e-12 * totals
+    usable = present.sum(axis=1) > 1
+    whole = usable & present[:, totals < totals.mean() / 2].all(axis=1)
+    kept = whole if whole.mean() >= 1 / 4 else usable
+    return np.flatnonzero(kept) if 1 < kept.sum() < len(kept) else slice(None)
+
+
+def _draw_rows(
+    weights: Floats | None,
+    size: SampleSize,
+    count: int,
+    n: int,
+    rng: np.random.Generator,
+    streaming: bool,
+) -> Floats:
+    if weights is None or size.total == size.squares == n:
+        return _draw_counts(count, n, rng, streaming)
+    if not size.repeats or size.total > 2**53:
+        return _draw_counts(count, n, rng, streaming) * weights
+    if streaming:
+        return rng.poisson(weights, (count, n)).astype(np.float64)
+    return rng.multinomial(int(size.total), weights / size.total, count).astype(np.float64)
+
+
+def _draw_counts(count: int, units: int, rng: np.random.Generator, streaming: bool) -> Floats:
+    if streaming:
+        return rng.poisson(1, (count, units)).astype(np.float64)
+    counts = np.empty((count, units))
+    step = max(DRAWS_AT_ONCE // units, 1)
+    for start in range(0, count, step):
+        slab = counts[start : start + step]
+        _labels.count_draws(rng.integers(units, size=slab.shape), slab)
+    return counts

@@ -1,0 +1,90 @@
+"""The report that `summary()` returns."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from csdr._estimators.reducer import feature_names
+from csdr._inference.significance import HasTests
+from csdr._support.display import Column, Printable, Section
+
+MOST_ROWS = 12  # of slices, eigenvalues and tests; loadings are listed in full
+TUNING = "nu_", "xi_", "envelope_dim_"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Report(Printable):
+    """Tables that describe a fit. It prints as text, or as HTML in a notebook."""
+
+    sections: list[Section]
+
+    def _sections(self) -> list[Section]:
+        return self.sections
+
+    def __contains__(self, text: str) -> bool:
+        return text in repr(self)
+
+
+def summarize(estimator: Any) -> Report:
+    sections = [_overview(estimator), _slices(estimator), _eigenvalues(estimator)]
+    if isinstance(estimator, HasTests) and vars(estimator)["_evidence"]:
+        sections += estimator.dimension_test(max_dimension=MOST_ROWS - 1)._sections()
+        sections += estimator.coordinate_test()._sections()
+    return Report([*sections, _loadings(estimator)])
+
+
+def _overview(estimator: Any) -> Section:
+    facts = {
+        "rows (effective)": estimator.n_samples_,
+        "features": estimator.n_features_in_,
+        "rank": estimator.rank_,
+        "shrinkage": estimator.shrinkage_,
+        "components": estimator.n_components_,
+    }
+    if estimator.has_signal_ is not None:
+        facts["signal found"] = "yes" if estimator.has_signal_ else "no"
+    for name in TUNING:
+        if np.isfinite(getattr(estimator, name, np.nan)):
+            facts[name[:-1]] = getattr(estimator, name)
+    for name, best in ("variability_", np.min), ("loo_accuracy_", np.max):
+        if np.isfinite(getattr(estimator, name, np.nan)).all():
+            facts[name[:-1]] = best(getattr(estimator, name))
+    return Section(type(estimator).__name__, [("", list(facts)), ("", list(facts.values()))])
+
+
+def _slices(estimator: Any) -> Section:
+    by_variable = estimator.slice_weights_
+    weights = list(by_variable.values())
+    return Section(
+        "Slices",
+        [
+            ("of", list(by_variable)),
+            ("count", [len(each) for each in weights]),
+            ("smallest", [each.min() for each in weights]),
+            ("largest", [each.max() for each in weights]),
+        ],
+    )
+
+
+def _eigenvalues(estimator: Any) -> Section:
+    sizes = np.abs(estimator.eigenvalues_)
+    shown = max(min(int((sizes > 1e-12 * sizes[0]).sum()), MOST_ROWS), estimator.n_components_)
+    return Section(
+        "Eigenvalues",
+        [
+            ("component", range(1, shown + 1)),
+            ("eigenvalue", estimator.eigenvalues_[:shown]),
+            ("cumulative share", sizes.cumsum()[:shown] / (sizes.sum() or 1)),
+        ],
+    )
+
+
+def _loadings(estimator: Any) -> Section:
+    used = getattr(estimator, "support_", np.ones(estimator.n_features_in_, bool))
+    names = [name for name, shown in zip(feature_names(estimator), used, strict=True) if shown]
+    columns: list[Column] = [("feature", names)]
+    for kind, scale in ("raw", 1), ("standardised", estimator.scale_):
+        loadings = (estimator.components_ * scale)[:, used]
+        columns += [(f"{kind} {k}", row) for k, row in enumerate(loadings, 1)]
+    return Section("Loadings", columns)

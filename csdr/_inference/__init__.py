@@ -1,0 +1,1 @@
+"""Null laws, tests, and the choice of dimension."""

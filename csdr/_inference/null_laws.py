@@ -1,0 +1,206 @@
+"""Test statistics and their p-values. docs/inference.md gives the formulas.
+
+Each statistic is the textbook one. Its `normal` p-value assumes that X is normal. Its `robust`
+p-value comes from a chi-square moved to the mean and variance that this sample implies.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import chdtrc
+
+from csdr._inference.evidence import Eigenbasis, Evidence
+from csdr._inference.tails import permutation_coefficients, residual_axes
+from csdr._moments.moments import add_up
+from csdr._support.typing import Floats, Indices
+
+
+class Outcome(NamedTuple):
+    statistic: float = math.nan
+    df: float = math.nan
+    normal: float = math.nan
+    robust: float = math.nan
+
+
+def moved_chi_square(statistic: float, mean: float, variance: float, df: float = 0) -> float:
+    """The upper tail of a chi-square with this mean and variance; by default, Satterthwaite's."""
+    if not (mean > 1e-12 and variance > 0):
+        return 1.0
+    df = min(df or 2 * mean**2 / variance, 1e12)
+    return float(chdtrc(df, max(df + (statistic - mean) * math.sqrt(2 * df / variance), 0)))
+
+
+def testable_dimensions(evidence: Evidence, basis: Eigenbasis) -> int:
+    rank = len(basis.directions)
+    return rank if evidence.tails else min(rank, evidence.n_contrasts)
+
+
+def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
+    """Test that the kernel has k directions, against more."""
+    if evidence.tails is None:
+        return _sir_dimension(evidence, basis, k)
+    rank = len(basis.directions)
+    axes = evidence.ordinary_axes(basis.directions) if evidence.skips_rare else np.eye(rank)
+    rare = (np.eye(rank) - axes.T @ axes)[k:, k:]  # projects the rest on its rare part
+    # Each leading direction uses up an ordinary axis, unless it is mostly rare.
+    used = min(round(float((axes[:, :k] ** 2).sum())), len(axes) - 1)
+    axes, tails = axes[used:], evidence.tails.by_direction[:, used:, used:]
+    if evidence.kernel == "phd":
+        kernel = axes * evidence.spectrum.values @ axes.T
+        return _hessian(evidence, kernel, tails, few=len(kernel) == 1, estimated=k > 0)
+    found = _save(evidence, basis, basis.means @ axes.T, axes @ basis.squares @ axes.T, tails)
+    if evidence.kernel != "dr" and rare[0, 0] < 1 / 2:
+        return found
+    # Means count in directional regression, and where the next direction is a rare column's.
+    by_means = np.eye(rank - k) if evidence.kernel == "dr" else rare
+    df = round(by_means.trace()) * evidence.n_contrasts
+    means = basis.means[:, k:]
+    of_means = chdtrc(df, basis.sizes @ (means @ by_means * means).sum(axis=1))
+    return found._replace(robust=1 - (1 - min(found.robust, of_means)) ** 2)
+
+
+def coordinate_outcome(
+    evidence: Evidence, basis: Eigenbasis, axes: Floats, features: Indices, dimension: int | None
+) -> Outcome:
+    """Test that y does not depend on the orthonormal `axes`, which only `features` reach."""
+    if evidence.tails is None:
+        return _sir_coordinates(evidence, basis, axes, dimension)
+    # Correlated residuals are treated as elliptical: E[v_j^2 v_k^2] grows as 1 + 2 rho^2.
+    residuals = residual_axes(basis.directions[:, features])
+    overlap = 1 + 2 * ((residuals.T @ residuals) ** 2 - np.eye(len(features)))
+    tails = evidence.tails.by_feature[:, features[:, np.newaxis], features]
+    tails = tails / np.array([overlap, overlap, overlap**2])
+    if evidence.kernel == "phd":
+        kernel = (axes.T * evidence.spectrum.values) @ axes
+        return _hessian(evidence, kernel, tails, few=True, estimated=False)
+    return _save(evidence, basis, basis.means @ axes, axes.T @ basis.squares @ axes, tails)
+
+
+def _leading_contrasts(basis: Eigenbasis, k: int) -> Floats:
+    """An orthonormal basis of the slices' contrasts that the first k directions use."""
+    return np.linalg.qr(np.sqrt(basis.sizes)[:, np.newaxis] * basis.means[:, :k])[0]
+
+
+def _unevenness(basis: Eigenbasis, squares: Floats, power: int) -> float:
+    """How much a statistic's variance grows because X's spread differs between the groups.
+
+    Each group adds a chi-square scaled by its own covariance, to this power.
+    """
+    contrasts = np.bincount(basis.groups) - 1.0
+    if np.count_nonzero(contrasts) < 2:
+        return 1
+    weighted = basis.shares_in_group()[:, np.newaxis, np.newaxis] * squares
+    own = add_up(weighted, basis.groups, len(contrasts))
+    products = np.einsum("gij,hij->gh", own, own)
+    traces = np.einsum("gjj->g", own) ** 2
+    unbiased = products.diagonal() - traces / np.bincount(basis.groups, basis.sizes)
+    np.fill_diagonal(products, np.maximum(unbiased, traces / own.shape[1]))
+    shares, products = contrasts / contrasts.sum(), products**power
+    return max(float(shares @ products.diagonal() / (shares @ products @ shares + 1e-300)), 1)
+
+
+def _sir_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
+    n = evidence.n
+    r, q, free = len(basis.directions) - k, evidence.n_contrasts - k, evidence.free_rows - k
+    statistic = n * evidence.spectrum.values[k:].sum()
+    leverage = 1 - basis.shares_in_group() - (_leading_contrasts(basis, k) ** 2).sum(axis=1)
+    spread = np.einsum("hjj->h", basis.squares[:, k:, k:])
+    mean = leverage @ spread * n / free
+    variance = 2 * mean**2 / (r * q) * (1 - r / free) * (1 - q / free)  # as for Pillai's trace
+    variance *= _unevenness(basis, basis.squares[:, k:, k:], 1)
+    robust = moved_chi_square(statistic, mean, variance, r * q)
+    return Outcome(statistic, r * q, chdtrc(r * q, statistic), robust)
+
+
+def _sir_coordinates(
+    evidence: Evidence, basis: Eigenbasis, axes: Floats, dimension: int | None
+) -> Outcome:
+    (rank, r), n = axes.shape, evidence.n
+    values, shares = evidence.spectrum.values[:rank], basis.sizes / n
+    # A row adds its residual times its slice's contrast, less what the other features explain.
+    factor = np.sqrt(shares)[:, np.newaxis] * basis.means
+    slopes = factor - factor @ axes @ axes.T
+    if dimension is None:
+        leverage, q = 1 - basis.shares_in_group(), evidence.n_contrasts
+        statistic = n * values @ (axes**2).sum(axis=1)
+        own = np.sqrt(basis.shares_in_group())[:, np.newaxis] * basis.means
+        by_group = [own[basis.groups == group] for group in range(evidence.n_groups)]
+        total, squares = (own**2).sum(), sum(((rows.T @ rows) ** 2).sum() for rows in by_group)
+    else:
+        used, q = _leading_contrasts(basis, dimension), dimension
+        leverage, slopes = (used**2).sum(axis=1), used @ (used.T @ slopes)
+        rest = np.eye(rank) - axes @ axes.T
+        statistic = n * (values[:q].sum() - np.linalg.eigvalsh(rest * values @ rest)[-q:].sum())
+        total, squares = values[:q].sum(), values[:q] @ values[:q]
+    # The weights of the chi-squares are 1 - lambda_j, for j up to q.
+    normal = moved_chi_square(statistic, r * (q - total), 2 * r * (q - 2 * total + squares))
+
+    spread = np.einsum("jr,hjr->h", axes, basis.squares @ axes)
+    fitted = slopes.T @ slopes
+    leverage += shares * np.tensordot(basis.squares, fitted) - 2 * (slopes * factor).sum(axis=1)
+    free, explained = evidence.free_rows - rank + r, fitted.trace()
+    df = max(r * (q - explained) ** 2 / max(q - 2 * explained + (fitted**2).sum(), 1e-300), r)
+    uneven = _unevenness(basis, axes.T @ basis.squares @ axes, 1) if evidence.partial else 1
+    mean = spread @ leverage * n / free
+    robust = moved_chi_square(
+        statistic, mean, 2 * mean**2 * uneven / df * (1 - q / free), df / uneven
+    )
+    return Outcome(statistic, df, normal, robust)
+
+
+def _traces(variances: Floats) -> tuple[float, float]:
+    """tr V^2 and tr V^3, where V is the covariance of a row's influence on the kernel's entries."""
+    off = 1 - np.eye(len(variances))
+    squares, pairs = variances - off, off * variances
+    two = (squares**2).sum() + 2 * (pairs**2).sum()
+    return max(two, 1e-100), max((squares @ squares * squares).sum() + 4 * (pairs**3).sum(), 1e-150)
+
+
+def _save(
+    evidence: Evidence, basis: Eigenbasis, means: Floats, squares: Floats, tails: Floats
+) -> Outcome:
+    local, pooled, alone = tails
+    r, copies = len(local), evidence.n_contrasts
+    centred = evidence.kernel != "dr"
+    covariances = squares - centred * means[:, :, np.newaxis] * means[:, np.newaxis]
+    own = basis.sum_in_group(basis.shares_in_group()[:, np.newaxis, np.newaxis] * squares)
+    # What the groups' own covariances add to the statistic says nothing about y.
+    statistic, tested = (
+        basis.sizes @ ((covariances - reference) ** 2).sum(axis=(1, 2)) / 2
+        for reference in (np.eye(r), own)
+    )
+    a, b, c = permutation_coefficients(basis.sizes, basis.groups, centred)
+    spread, own_spread = np.einsum("hjj->h", squares), np.einsum("hjj->h", own)
+    blend = max(1 / 4, 1 / (r + 1))  # `local` alone follows the statistic's own noise too closely
+    fourth = (1 - blend) * (local.sum() + 2 * r * spread) + blend * (
+        pooled.sum() + 2 * r * own_spread
+    )
+    mean = (a @ (fourth - r * (2 * r - 1)) + b @ own_spread**2 + c @ (own**2).sum(axis=(1, 2))) / 2
+    two, three = _traces(pooled)
+    # Whitening few rows leaves their products less room to vary.
+    room = max(1 - r / evidence.free_rows, 0)
+    pairs = max(two - alone.sum(), min(two, 2 * r * (r + 1)) * room**2) / 2
+    paired = np.maximum(1 - 1 / basis.sizes, 1e-3)
+    variance = pairs * np.sum(a / paired if centred else a * paired)
+    # A small slice's mean takes up part of its rows' spread, and that part varies as SIR's does.
+    taken = (own_spread / basis.sizes) ** 2 * paired * centred
+    variance += 2 * r * room * taken @ (1 - basis.shares_in_group())
+    df, uneven = copies * r * (r + 1) // 2, _unevenness(basis, squares, 2)
+    robust = moved_chi_square(tested, mean, variance * uneven, copies * two**3 / three**2 / uneven)
+    return Outcome(statistic, df, chdtrc(df, statistic), robust)
+
+
+def _hessian(
+    evidence: Evidence, kernel: Floats, tails: Floats, *, few: bool, estimated: bool
+) -> Outcome:
+    local, pooled, alone = tails
+    statistic = (evidence.n - 1) * (kernel**2).sum() / (2 * evidence.tilt_variance)
+    two, three = _traces(local)
+    # With few terms, taking out all of the rows' own part over-rejects on skewed data.
+    variance = max(two - alone.sum() / (2 if few else 1), 1e-3 * two) / 2
+    # Estimated leading directions absorb part of the largest rows, which leaves `local` too small.
+    mean = (local.sum() + 0.15 * estimated * max(pooled.sum() - local.sum(), 0)) / 2
+    df = len(kernel) * (len(kernel) + 1) // 2
+    robust = moved_chi_square(statistic, mean, variance, two**3 / three**2)
+    return Outcome(statistic, df, chdtrc(df, statistic), robust)

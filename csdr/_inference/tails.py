@@ -1,0 +1,139 @@
+"""Fourth moments, on which the null distributions of SAVE's and pHd's statistics depend."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from csdr._moments.summary import Probe
+from csdr._support.typing import Floats, Labels
+
+
+class Tails(NamedTuple):
+    """Three matrices for each of two sets of scores x.
+
+    Entry (j, k) describes a row's influence on entry (j, k) of the kernel. The first matrix is its
+    variance, with each row counted as the statistic counts it. The second counts all rows alike.
+    The third is what rows paired with themselves add to the square of such an entry.
+    """
+
+    by_direction: Floats  # (3, r, r), for the kernel's eigenvectors, less any rare part
+    by_feature: Floats  # (3, p, p), for each feature's standardised residual on the others
+
+
+def residual_axes(directions: Floats) -> Floats:
+    """In each column, the unit vector that gives a feature's residual from the scores."""
+    lengths = np.linalg.norm(directions, axis=0)
+    return directions / np.where(lengths, lengths, 1)
+
+
+def permutation_coefficients(
+    sizes: Floats, groups: Labels, centred: bool
+) -> tuple[Floats, Floats, Floats]:
+    """Return a, b and c for each slice, from Tukey's k-statistics.
+
+    For m rows drawn from a group of N with covariance S, the mean of m |cov(slice) - S|^2 is
+    a E|u|^4 + b (tr S)^2 + c tr(S^2). Unless `centred`, the slice's second moment about the
+    group's mean stands for its covariance.
+    """
+    m, N = np.maximum(sizes, 1), np.maximum(np.bincount(groups, sizes)[groups], 4)
+    if not centred:
+        a = np.maximum((N - m) / (N - 1), 1e-12)
+        return a, 0 * a, -a
+    fourth = (m - 1) * (N - m) * (N * m - m - N - 1) * N / (m**2 * (N * N - 1) * (N - 2) * (N - 3))
+    second = (m - 1) * (N - m) / (m * (N + 1)) * (N / (N - 1)) ** 2
+    bias = (N - m) ** 2 / (m * (N - 1) ** 2)
+    a = np.maximum(fourth * (N + 1), 1e-12)
+    return a, second - fourth * (N - 1), second - 2 * fourth * (N - 1) + bias
+
+
+def measure_tails(
+    scores: Floats,
+    directions: Floats,
+    ordinary: Floats | None,
+    probe: Probe,
+    n: float,
+    factors: Floats,
+    slope: Floats | None,
+    hessian: bool,
+) -> Tails:
+    """For pHd, `factors` is the standardised e, and `slope` is None if e is a residual."""
+    shares = probe.weights / probe.weights.sum()
+
+    def along(axes: Floats | None) -> tuple[Floats, Floats | None]:
+        if axes is None:
+            return scores, slope
+        return scores @ axes, None if slope is None else slope @ axes
+
+    pairs = along(None if ordinary is None else ordinary.T), along(residual_axes(directions))
+    return Tails(
+        *(_influences(x, scores, shares, probe.copies, n, factors, b, hessian) for x, b in pairs)
+    )
+
+
+def _influences(
+    x: Floats,
+    scores: Floats,
+    shares: Floats,
+    copies: Floats,
+    n: float,
+    factors: Floats,
+    slope: Floats | None,
+    hessian: bool,
+) -> Floats:
+    def gram(rows: Floats, weights: Floats) -> Floats:
+        scaled = rows * np.sqrt(weights)[:, np.newaxis]
+        return scaled.T @ scaled
+
+    square = x * x
+    excess, off = square - 1, 1 - np.eye(x.shape[1])
+    counted = shares * (factors**2 if hessian else factors)
+    total = counted.sum() or 1.0
+    if not hessian:
+        influence = excess
+        local = gram(excess, counted) + off * total
+    elif slope is None:  # e is orthogonal to X, so only what is not linear in it counts
+        trend = counted @ excess
+        leverage = np.minimum((1 + np.einsum("ij,ij->i", scores, scores)) / n, 0.99)
+        excess -= scores @ ((scores.T * shares) @ excess)
+        excess /= np.sqrt(1 - leverage)[:, np.newaxis]
+        influence = factors[:, np.newaxis] * excess
+        local = gram(excess, counted) + off * (trend + trend[:, np.newaxis] + total)
+    else:  # centring X takes out part of a linear trend
+        influence = factors[:, np.newaxis] * excess - 2 * slope * x
+        cross = slope[:, np.newaxis] * (
+            slope[:, np.newaxis] - 2 * (x.T * (shares * factors)) @ square
+        )
+        local = off * (gram(square, counted) + cross + cross.T) + np.diag(shares @ influence**2)
+
+    alone = 3 * off * gram(square * square, (counted / total if hessian else shares) ** 2 / copies)
+    own = (shares**2 / copies) @ np.square(influence * influence)
+    alone += np.diag(own / total**2 if hessian else own)
+    return np.array([local / total, gram(excess, shares) + off, alone])
+
+
+def normal_tails(n: float, directions: Floats, size: int) -> Tails:
+    def of(correlation: Floats) -> Floats:
+        own = np.eye(len(correlation))
+        variances = 1 + 2 * correlation**2 - own
+        return np.array([variances, variances, (27 + 33 * own) / n])
+
+    axes = residual_axes(directions)
+    return Tails(of(np.eye(size)), of(axes.T @ axes))
+
+
+def blend_tails(parts: list[tuple[float, Tails]], n: float, directions: Floats, size: int) -> Tails:
+    """Average a stream's chunks by their rows.
+
+    Rows that came before a fit was possible, or before X had this rank, were not measured. If they
+    are most of the rows, they are taken to be normal.
+    """
+    parts = [(rows, tails) for rows, tails in parts if tails.by_direction.shape[-1] == size]
+    unmeasured = n - sum(rows for rows, _ in parts)
+    if not parts or unmeasured > n / 2:
+        parts.append((unmeasured, normal_tails(unmeasured, directions, size)))
+    if len(parts) == 1:
+        return parts[0][1]
+    shares = np.array([rows for rows, _ in parts]) / sum(rows for rows, _ in parts)
+    weights = np.array([shares, shares, shares**2])
+    by_kind = zip(*(tails for _, tails in parts), strict=True)
+    return Tails(*(np.einsum("kc,ckij->kij", weights, np.array(kind)) for kind in by_kind))

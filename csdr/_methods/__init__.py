@@ -1,0 +1,1 @@
+"""The pipeline, and each method's way from moments to a fit."""

@@ -1,0 +1,109 @@
+"""Leave-one-out folds, with the slices cut again in each.
+
+Leaving a row out moves an edge by a row or two at most, and most rows move the edges alike. So
+the folds fall into a few sets that share one slicing. Each set takes one pass over X, and the
+core subtracts each left-out row from that set's moments.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from csdr._data.table import Table
+from csdr._data.targets import Targets, Variable
+from csdr._design.codes import with_codes_as_levels
+from csdr._design.slicing import Plan, choose_w_slices, column_edges, distinct_rows, make_cells
+from csdr._moments.moments import Design, accumulate
+from csdr._native import _labels, _quantiles
+from csdr._support.typing import Floats, Labels
+
+REACH = 3  # distinct values from an edge, beyond which only a row's side of it matters
+BATCH_NUMBERS = 1 << 22
+
+
+def check_classes(targets: Targets, n_slices: int | None) -> None:
+    for variable in targets.y:
+        sliced = variable.levels is None and n_slices is not None
+        if sliced and _quantiles.few_distinct(variable.values, n_slices or 0) is None:
+            raise ValueError(
+                f'selection="loo" classifies, but {variable.name} has more than n_slices='
+                f'{n_slices} distinct values. Use selection="bootstrap", or pass y as labels.'
+            )
+
+
+def fold_batches(table: Table, targets: Targets, plan: Plan, threads: int) -> Iterator[list[Any]]:
+    """Yield the sets of folds, as the core takes them, a bounded number at a time."""
+    targets = with_codes_as_levels(targets, plan, table.n_columns)
+    weights = np.ones(table.n_rows) if targets.weights is None else targets.weights
+    # A frequency weight stands for repeats of a row, of which one is left out.
+    removed = np.minimum(weights, 1) if targets.size.repeats else weights
+    w_slices = choose_w_slices(targets, plan)
+    sets = _fold_sets(targets, plan, w_slices, weights, removed)
+    held = np.argsort(sets, kind="stable")
+    batch: list[Any] = []
+    for rows in np.split(held, np.flatnonzero(np.diff(sets[held])) + 1):
+        fold = targets._replace(weights=_without(weights, removed, rows[0]))
+        cells, layout, _ = make_cells(fold, plan._replace(n_slices=None), table.n_columns, w_slices)
+        design = Design(layout, targets.size, cells, targets.weights)
+        moments = accumulate(table, design, threads).moments
+        X = table.take(rows).to_array()
+        batch.append((moments, layout, X, cells[rows], removed[rows], weights[rows]))
+        if len(batch) * design.moment_size() + X.size > BATCH_NUMBERS:
+            yield batch
+            batch = []
+    if batch:
+        yield batch
+
+
+def _without(weights: Floats, removed: Floats, row: Any) -> Floats:
+    rest = weights.copy()
+    rest[row] -= removed[row]
+    return rest
+
+
+def _fold_sets(
+    targets: Targets, plan: Plan, w_slices: dict[int, int | None], weights: Floats, removed: Floats
+) -> Labels:
+    """Label the rows so that leaving out any of one label gives the same slices."""
+    sets = np.zeros(len(weights), np.int32)
+    nested = plan.n_nested_slices
+    classes = distinct_rows(targets.y)[0]
+    # If classes are merged inside the slices of W, the row's own cell matters too.
+    by_cell = nested is not None and any(
+        y.levels is None and (len(targets.y) > 1 or classes.max() >= nested) for y in targets.y
+    )
+    if not targets.size.repeats:  # each amount of weight may move the edges differently
+        sets = distinct_rows([Variable("", removed)])[0]
+    for j, n_slices in w_slices.items():
+        variable = targets.w[j]
+        if variable.levels is not None or n_slices is None:
+            moves = distinct_rows([variable])[0] if by_cell else np.zeros_like(sets)
+        elif not targets.size.repeats:
+            moves = distinct_rows([variable])[0]
+        else:
+            moves = _edge_moves(variable.values, weights, removed, n_slices, by_cell)
+        sets = _labels.combine(sets, moves)[0]
+    return _labels.combine(sets, classes)[0] if by_cell else sets
+
+
+def _edge_moves(
+    values: Floats, weights: Floats, removed: Floats, n_slices: int, by_slice: bool
+) -> Labels:
+    """Label the rows by the edges that this column has without them."""
+    distinct = np.unique(values[~np.isnan(values)])
+    gaps = np.searchsorted(distinct, column_edges(values, weights, n_slices), side="right")
+    near = np.unique(gaps[:, np.newaxis] + np.arange(-REACH - 1, REACH))
+    if len(distinct) <= n_slices + 1:
+        near = np.arange(len(distinct))
+    places = _quantiles.label(values, distinct[near[(near >= 0) & (near < len(distinct))]])
+    places, _ = _labels.combine(places, places)
+    outcomes: dict[Any, int] = {}
+    moves = np.zeros(places.max() + 1, np.int32)
+    for row in _labels.combine(places, places)[1]:
+        edges = column_edges(values, _without(weights, removed, row), n_slices)
+        own_slice = edges.searchsorted(values[row]) if by_slice else 0
+        missing = by_slice and bool(np.isnan(values[row]))
+        outcome = distinct.searchsorted(edges, side="right").tobytes(), own_slice, missing
+        moves[places[row]] = outcomes.setdefault(outcome, len(outcomes))
+    return moves[places]

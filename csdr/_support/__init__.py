@@ -1,0 +1,1 @@
+"""What every layer may use: types, resources, random numbers, errors and display."""

@@ -1,0 +1,88 @@
+"""Results that print as aligned text, and as HTML in a notebook."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from html import escape
+from typing import Any, NamedTuple
+
+from csdr._support.typing import Floats
+
+Column = tuple[str, Collection[Any]]
+
+
+class Section(NamedTuple):
+    """A titled table whose first column names the rows."""
+
+    title: str
+    columns: Sequence[Column]
+
+    def cells(self) -> list[tuple[str, ...]]:
+        columns = [[head, *map(_format, values)] for head, values in self.columns]
+        return list(zip(*columns, strict=True))
+
+    def text(self) -> str:
+        rows = [row for row in self.cells() if any(row)]
+        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+        lines = (
+            "  ".join([name.ljust(first), *map(str.rjust, rest, widths)]) for name, *rest in rows
+        )
+        return "\n".join([self.title, *lines])
+
+    def html(self) -> str:
+        head, *body = self.cells()
+        rows = [_html_row("th", head), *(_html_row("td", row) for row in body)]
+        return f"<table><caption>{escape(self.title)}</caption>{''.join(rows)}</table>"
+
+
+def _html_row(tag: str, cells: Iterable[str]) -> str:
+    # Notebooks would typeset what stands between two dollar signs, unless each is set apart.
+    texts = (escape(cell).replace("$", "<span>$</span>") for cell in cells)
+    return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
+
+
+def _format(value: Any) -> str:
+    if isinstance(value, float):
+        if value != value:
+            return ""
+        return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
+    return str(value)
+
+
+class Printable:
+    def _sections(self) -> list[Section]:
+        raise NotImplementedError
+
+    def __repr__(self) -> str:
+        return "\n\n".join(section.text() for section in self._sections())
+
+    def _repr_html_(self) -> str:
+        return "".join(section.html() for section in self._sections())
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TestTable(Printable):
+    """One test in each row.
+
+    Attributes
+    ----------
+    hypothesis : list
+        What each row tests: a null dimension, or the name of a feature or of a group.
+    statistic, df, p_value : ndarray
+        `df` is NaN where no chi-square distribution is involved.
+    """
+
+    __test__ = False  # pytest would collect it by its name
+
+    title: str
+    heading: str
+    hypothesis: list[Any]
+    statistic: Floats
+    df: Floats
+    p_value: Floats
+
+    def __len__(self) -> int:
+        return len(self.hypothesis)
+
+    def _sections(self) -> list[Section]:
+        columns = [(name, getattr(self, name)) for name in ("statistic", "df", "p_value")]
+        return [Section(self.title, [(self.heading, self.hypothesis), *columns])]

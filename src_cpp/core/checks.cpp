@@ -1,0 +1,84 @@
+#include "core/checks.hpp"
+
+#include <stdexcept>
+
+namespace csdr {
+namespace {
+
+void check_partition(const Partition& partition, Index cells) {
+  require(length(partition.of_cell) == cells, "A partition must label every cell.");
+  require(partition.count <= cells, "Slices must be numbered without gaps.");
+  check_labels(partition.of_cell.data(), cells, partition.count);
+  std::vector<bool> used(partition.count);
+  for (Label slice : partition.of_cell) used[slice] = true;
+  require(std::find(used.begin(), used.end(), false) == used.end(),
+          "Slices must be numbered without gaps.");
+}
+
+// Whether the cells that share a label of `inner` share one of `outer` too.
+bool lies_within(const Labels& inner, const Partition& outer) {
+  Labels outer_of(inner.size(), -1);
+  for (Index cell = 0; cell < length(outer.of_cell); ++cell) {
+    Label& seen = outer_of[inner[cell]];
+    if (seen >= 0 && seen != outer.of_cell[cell]) return false;
+    seen = outer.of_cell[cell];
+  }
+  return true;
+}
+
+}  // namespace
+
+void require(bool condition, const char* message) {
+  if (!condition) throw std::invalid_argument(message);
+}
+
+void check_layout(const Layout& layout, Shape shape) {
+  const Index cells = layout.cells(), extra = layout.tilted() ? kTiltCells : 0;
+  require(cells > 0 && cells + extra == shape.cells && shape.groups > extra &&
+              shape.groups <= shape.cells && length(layout.group_of_cell) == shape.cells,
+          "The layout and the moments have different cells.");
+  require(layout.columns > 0 && layout.columns <= shape.width, "The moments lack columns.");
+  check_labels(layout.group_of_cell.data(), shape.cells, shape.groups);
+  for (const Partition* partition : {&layout.y, &layout.w, &layout.joint}) {
+    check_partition(*partition, cells);
+  }
+}
+
+void check_method(const Sample& sample, const Method& method) {
+  const Layout& layout = sample.layout;
+  const Index rank = sample.whitening.root.rows,
+              features = sample.moments.shape.width - layout.columns;
+  require(method.dimension >= 1 && method.dimension <= rank, "The dimension is out of range.");
+  require(method.kernel != Kernel::phd || layout.tilted(), "pHd needs tilted moments.");
+  const bool hard = method.envelope == Envelope::hybrid || method.envelope == Envelope::joint;
+  require(!(hard || method.kernel == Kernel::partial_sir) ||
+              lies_within(layout.joint.of_cell, layout.w),
+          "A joint slice must lie in one slice of W.");
+  if (method.envelope == Envelope::soft) {
+    const Basis& basis = method.basis;
+    require(length(basis.kind) == features && length(basis.group) == features &&
+                length(basis.penalty) == features && basis.of_y >= 1 && basis.of_y < features &&
+                basis.sample_size > 0,
+            "The basis does not match the moments' features.");
+    check_labels(basis.kind.data(), features, features);
+    check_labels(basis.group.data(), features, features);
+  } else if (method.envelope != Envelope::none) {
+    const bool first_order = method.kernel == Kernel::sir || method.kernel == Kernel::cume;
+    require(!first_order || method.dimension < layout.y.count, "The dimension is out of range.");
+    require(method.nu >= method.dimension, "nu is below the dimension.");
+    require(method.xi >= 0 && method.xi <= 1, "xi is outside [0, 1].");
+  }
+}
+
+void check_grid(const Grid& grid, const Method& method) {
+  require(method.envelope == Envelope::hybrid || method.envelope == Envelope::joint,
+          "Only a hard envelope has a grid.");
+  require(
+      std::all_of(grid.nu.begin(), grid.nu.end(), [&](Index nu) { return nu >= method.dimension; }),
+      "nu is below the dimension.");
+  require(!grid.xi.empty() && std::all_of(grid.xi.begin(), grid.xi.end(),
+                                          [](double xi) { return xi >= 0 && xi <= 1; }),
+          "xi is outside [0, 1].");
+}
+
+}  // namespace csdr

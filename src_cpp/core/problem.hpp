@@ -1,0 +1,126 @@
+// What a solver is asked, and what it answers, in plain doubles.
+#pragma once
+
+#include <algorithm>
+
+#include "core/moments.hpp"
+
+namespace csdr {
+
+// Slices are unions of cells, numbered without gaps.
+struct Partition {
+  Labels of_cell;
+  Index count = 0;
+
+  explicit Partition(Labels labels) : of_cell(std::move(labels)) {
+    for (Label label : of_cell) count = std::max(count, Index{label} + 1);
+  }
+};
+
+struct Layout {
+  Index columns;  // of X; further columns of the moments are features of y and W
+  Partition y, w, joint;
+  Labels group_of_cell;  // this alone also lists the tilt cells
+
+  Index cells() const { return length(y.of_cell); }
+  bool tilted() const { return length(group_of_cell) > cells(); }
+};
+
+struct Array {
+  Index rows = 0, cols = 0;
+  std::vector<double> values;
+
+  Array() = default;
+  Array(Index rows, Index cols) : rows(rows), cols(cols), values(rows * cols) {}
+  double* operator[](Index row) { return values.data() + row * cols; }
+  const double* operator[](Index row) const { return values.data() + row * cols; }
+};
+
+// Z = root (x - mean) has unit covariance when that of x is taken as scale * S + diag(ridge).
+struct Whitening {
+  Array root;  // rank x columns
+  std::vector<double> mean, deviation, ridge;
+  double scale = 1;
+  double shrinkage = 0;
+  Index rank = 0;  // of the unshrunk covariance
+  Array rare;      // in each row, a direction of X along which only a few rows vary
+};
+
+struct Sample {
+  Moments<const double> moments;
+  Layout layout;
+  Whitening whitening;
+};
+
+enum class Kernel { sir, save, dr, cume, phd, partial_sir, partial_save };
+enum class Envelope { none, hybrid, joint, soft };
+
+// The soft envelope's features, which follow X among the columns of the moments.
+struct Basis {
+  Labels kind;                  // 0 for the main features of y
+  Labels group;                 // the features of a group share their evidence
+  std::vector<double> penalty;  // before any evidence
+  Index of_y = 0;               // these first ones are functions of y alone
+  double sample_size = 0;
+};
+
+struct Method {
+  Kernel kernel;
+  Envelope envelope = Envelope::none;
+  bool second_order = false;  // build the envelope from SAVE instead of SIR
+  Index dimension = 1;
+  Index nu = 0;
+  double xi = 0;
+  Basis basis = {};
+};
+
+struct Grid {
+  std::vector<Index> nu;
+  std::vector<double> xi;
+};
+
+// Reweighted or rearranged copies of a sample, each known by its moments alone.
+struct Resamples {
+  Index count;
+  Shape shape;
+  // Writes into moments that are all zero. Called from several threads at once.
+  std::function<void(Index index, Moments<double> out, Scratch&, Team&)> draw;
+};
+
+// Leave-one-out folds that share one slicing. Fold i lacks `removed[i]` of the weight of
+// `rows[i]`, and a correct prediction of that row earns `credit[i]`.
+struct Folds {
+  Moments<const double> moments;  // of all rows, under this slicing
+  Layout layout;
+  const double* origin;
+  const double* rows;
+  const Label* cells;
+  const double* removed;
+  const double* credit;
+  Index count;
+};
+
+struct Estimate {
+  std::vector<double> values;
+  Array vectors;     // on the Z scale
+  Array directions;  // on the X scale
+};
+
+struct CanonicalAnalysis {
+  Array means;       // the covariance of Z with each orthonormal feature; null for a dropped one
+  Array directions;  // strongest first
+};
+
+struct SliceMoments {
+  std::vector<double> shares;
+  Array means;        // on the Z scale
+  Array covariances;  // one a row, if the sample has them
+};
+
+// What is left of Z given W; see conditioned.hpp.
+struct Residuals {
+  Array map, covariance;
+  Index features;  // how many of them the regression used
+};
+
+}  // namespace csdr

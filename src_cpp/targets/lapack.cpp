@@ -1,0 +1,45 @@
+// One problem at a time, on BLAS and LAPACK.
+#include "targets/dispatch.hpp"
+
+#define CSDR_TARGET single
+
+namespace csdr::single {
+
+using Real = double;
+constexpr Index kLanes = 1;
+
+}  // namespace csdr::single
+
+#include "generic/algebra/lapack_algebra.hpp"
+#include "generic/resampling/solver.hpp"
+#include "generic/sdr/single_fit.hpp"
+#include "generic/sdr/whitening.hpp"
+
+namespace csdr {
+
+const Solver kLapackSolver = single::kSolver;
+
+Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin,
+                 double sample_size, Index slices, double shrinkage, Team& team) {
+  return single::whiten(single::Centred(moments, layout), origin, sample_size, slices, shrinkage,
+                        team);
+}
+
+Estimate fit(const Sample& sample, const Method& method, Team& team) {
+  return single::signed_estimate(single::standardize(sample, team), method);
+}
+
+CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team) {
+  const single::Canonical found(single::standardize(sample, team), basis);
+  return {single::to_array(found.means.rows), single::to_array(found.directions)};
+}
+
+SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team) {
+  return single::describe_slices(single::standardize(sample, team), kernel, covariances);
+}
+
+Residuals residuals(const Sample& sample, Team& team) {
+  return single::describe_residuals(single::standardize(sample, team));
+}
+
+}  // namespace csdr
