@@ -14,9 +14,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
-import baseline
 import numpy as np
-import plain
+from rivals import baseline, plain
 from sklearn.base import clone
 from sklearn.linear_model import LassoCV
 from timing import duration, linear_data, race, run_sections

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-import baseline
 import numpy as np
 import pandas as pd
+from rivals import baseline
 from timing import duration, linear_data, race, run_sections
 
 import csdr

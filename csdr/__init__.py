@@ -7,22 +7,16 @@ from csdr._analysis.gain import Comparison, did_w_help
 from csdr._analysis.intervals import Intervals, bootstrap_intervals
 from csdr._analysis.ladle import Ladle, ladle
 from csdr._analysis.permutation import permutation_test
-from csdr._estimators.classical import (
-    CUME,
-    SAVE,
-    SIR,
-    DirectionalRegression,
-    PartialSAVE,
-    PartialSIR,
-)
+from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
+from csdr._estimators.partial import PartialSAVE, PartialSIR
 from csdr._estimators.phd import PHD
 from csdr._estimators.report import Report
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
 from csdr._estimators.sparse import SparseSIR
 from csdr._estimators.two_stage import TwoStageSDR
+from csdr._inference.significance import TestTable
 from csdr._native import _core
 from csdr._native._core import simd_path
-from csdr._support.display import TestTable
 from csdr._support.subspaces import trace_correlation
 
 __version__ = "0.1.0"

@@ -15,9 +15,10 @@ from matplotlib.ticker import MaxNLocator
 from csdr._analysis.intervals import Intervals
 from csdr._analysis.ladle import Ladle
 from csdr._data.frames import check_same_order, row_index
-from csdr._data.targets import Variable, read_variables
-from csdr._estimators.reducer import feature_names
-from csdr._support.typing import Data, Floats
+from csdr._data.variables import Variable, read_variables
+from csdr._estimators.attributes import check_fitted
+from csdr._estimators.columns import feature_names
+from csdr._support.typing import Floats, Input
 
 __all__ = ["ladle", "loadings", "scores", "scree", "surface"]
 
@@ -27,8 +28,8 @@ MOST_TICKS = 12
 
 def scores(
     estimator: Any,
-    X: Data,
-    y: Data,
+    X: Input,
+    y: Input,
     *,
     components: int | Sequence[int] | None = None,
     ax: Axes | None = None,
@@ -82,7 +83,7 @@ def scores(
 
 def scree(estimator: Any, *, max_components: int = 15, ax: Axes | None = None) -> Axes:
     """Plot the kernel's eigenvalues, with those of the kept components filled."""
-    estimator._check_fitted()
+    check_fitted(estimator)
     values, kept = estimator.eigenvalues_[:max_components], estimator.n_components_
     numbers = np.arange(1, len(values) + 1)
     ax = _axes(ax)
@@ -109,7 +110,7 @@ def ladle(result: Ladle, *, ax: Axes | None = None) -> Axes:
 
 def surface(estimator: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the surface that a fitted `TwoStageSDR` searched, with its choice marked."""
-    estimator._check_fitted()
+    check_fitted(estimator)
     by_accuracy = hasattr(estimator, "loo_accuracy_")
     values: Any = getattr(estimator, "loo_accuracy_" if by_accuracy else "variability_", np.nan)
     if np.isnan(values).all():
@@ -148,7 +149,7 @@ def loadings(
         names, scale = result.feature_names, result.scale
         arrays = np.array([result.estimate, result.lower, result.upper])
     else:
-        result._check_fitted()
+        check_fitted(result)
         names, scale, arrays = feature_names(result), result.scale_, result.components_[np.newaxis]
     arrays = arrays[:, _component(component, arrays.shape[1])]
     shown = np.sort(np.argsort(-np.abs(arrays[0] * scale), kind="stable")[:MOST_LOADINGS])

@@ -4,7 +4,6 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include <map>
 #include <optional>
 
 #include "core/checks.hpp"
@@ -21,8 +20,6 @@ using Input = py::array_t<T, py::array::c_style | py::array::forcecast>;
 using Doubles = Input<double>;
 using MaybeDoubles = std::optional<Doubles>;
 using MaybeIndices = std::optional<Input<Index>>;
-using MomentArrays = std::tuple<Doubles, Doubles, Doubles, Doubles>;  // origin, then as Moments
-using LayoutArrays = std::tuple<Index, Input<Label>, Input<Label>, Input<Label>, Input<Label>>;
 
 // Before Python 3.14, a daemon thread that asks for the GIL while the interpreter exits is ended
 // by unwinding its stack, which would run our destructors without the GIL. It waits here instead.
@@ -120,50 +117,48 @@ Table view_table(const std::vector<py::array>& blocks, const MaybeIndices& rows 
   return table;
 }
 
-// With `stacked`, the arrays have a leading axis, and this is the view of its first entry.
-Moments<const double> view_moments(const MomentArrays& arrays, bool stacked = false) {
-  const auto& [origin, weights, sums, scatters] = arrays;
-  require(weights.ndim() == 1 + stacked && scatters.ndim() == 3 + stacked,
-          "The moments have the wrong number of axes.");
-  const Shape shape{weights.shape(stacked), scatters.shape(stacked), origin.size()};
-  const Index count = stacked ? weights.shape(0) : 1;
-  require(
-      sums.size() == count * shape.sum_size() && scatters.size() == count * shape.scatter_size(),
-      "The moments' shapes disagree.");
-  return {shape, weights.data(), sums.data(), scatters.data()};
-}
+// The arrays of a csdr Moments. With `stacked` they have a leading axis, and `view` is of its first
+// entry.
+struct OwnedMoments {
+  Doubles origin, weights, sums, scatters;
+  Moments<const double> view;
 
-Layout read_layout(const LayoutArrays& arrays, Shape shape) {
-  const auto& [columns, y, w, joint, group_of_cell] = arrays;
-  Layout layout{columns, Partition(to_vector(y)), Partition(to_vector(w)),
-                Partition(to_vector(joint)), to_vector(group_of_cell)};
+  explicit OwnedMoments(const py::handle& moments, bool stacked = false)
+      : origin(moments.attr("origin")),
+        weights(moments.attr("weights")),
+        sums(moments.attr("sums")),
+        scatters(moments.attr("scatters")) {
+    require(weights.ndim() == 1 + stacked && scatters.ndim() == 3 + stacked,
+            "The moments have the wrong number of axes.");
+    const Shape shape{weights.shape(stacked), scatters.shape(stacked), origin.size()};
+    const Index count = stacked ? weights.shape(0) : 1;
+    require(
+        sums.size() == count * shape.sum_size() && scatters.size() == count * shape.scatter_size(),
+        "The moments' shapes disagree.");
+    view = {shape, weights.data(), sums.data(), scatters.data()};
+  }
+};
+
+Layout read_layout(const py::handle& from, const py::handle& moments, Shape shape) {
+  const auto labels = [](const py::object& array) { return to_vector(Input<Label>(array)); };
+  Layout layout{from.attr("columns").cast<Index>(), Partition(labels(from.attr("y"))),
+                Partition(labels(from.attr("w"))), Partition(labels(from.attr("joint"))),
+                labels(moments.attr("groups"))};
   check_layout(layout, shape);
   return layout;
 }
 
-Kernel read_kernel(const std::string& name) {
-  static const std::map<std::string, Kernel> kernels{{"sir", Kernel::sir},
-                                                     {"save", Kernel::save},
-                                                     {"dr", Kernel::dr},
-                                                     {"cume", Kernel::cume},
-                                                     {"phd", Kernel::phd},
-                                                     {"partial_sir", Kernel::partial_sir},
-                                                     {"partial_save", Kernel::partial_save}};
-  require(kernels.count(name) == 1, "The kernel is unknown.");
-  return kernels.at(name);
-}
+Method direct_method(Kernel kernel) { return {kernel}; }
 
-Method direct_method(const std::string& kernel) { return {read_kernel(kernel)}; }
-
-Method two_stage_method(const std::string& kernel, bool hybrid, bool second_order, Index dimension,
-                        Index nu, double xi) {
+Method two_stage_method(Kernel kernel, bool hybrid, bool second_order, Index dimension,
+                        std::optional<Index> nu, double xi) {
   const Envelope envelope = hybrid ? Envelope::hybrid : Envelope::joint;
-  return {read_kernel(kernel), envelope, second_order, dimension, nu, xi};
+  return {kernel, envelope, second_order, dimension, nu.value_or(dimension), xi};
 }
 
-Method soft_method(const std::string& kernel, const Input<Label>& kind, const Input<Label>& group,
+Method soft_method(Kernel kernel, const Input<Label>& kind, const Input<Label>& group,
                    const Doubles& penalty, Index of_y, double sample_size) {
-  Method method{read_kernel(kernel), Envelope::soft};
+  Method method{kernel, Envelope::soft};
   method.basis = {to_vector(kind), to_vector(group), to_vector(penalty), of_y, sample_size};
   return method;
 }
@@ -264,29 +259,35 @@ py::tuple bind_stack(const OwnedResamples& self, Index threads) {
 }
 
 struct OwnedSample {
-  MomentArrays arrays;
+  OwnedMoments moments;
   Sample sample;
 };
 
-OwnedSample make_sample(const MomentArrays& arrays, const LayoutArrays& layout_arrays,
-                        double sample_size, Index slices, double shrinkage,
-                        const MaybeDoubles& extremes) {
-  const auto moments = view_moments(arrays);
-  Layout layout = read_layout(layout_arrays, moments.shape);
-  require(shrinkage <= 1, "The shrinkage is above 1.");
-  const double* origin = std::get<0>(arrays).data();
+OwnedSample make_sample(const py::object& from, const py::object& slices, double sample_size,
+                        Index fitted_slices, std::optional<double> shrinkage,
+                        const MaybeDoubles& extremes, const MaybeDoubles& rare) {
+  OwnedMoments moments(from);
+  Layout layout = read_layout(slices, from, moments.view.shape);
+  require(!shrinkage || (*shrinkage >= 0 && *shrinkage <= 1), "The shrinkage is outside [0, 1].");
+  require(!extremes || extremes->size() == 2 * layout.columns, "A column must have two extremes.");
+  require(!rare || (rare->ndim() == 2 && rare->shape(1) == layout.columns),
+          "The rare directions must have X's columns.");
+  const double* origin = moments.origin.data();
   Whitening whitening = without_gil(1, py::none(), [&](Team& team) {
-    return whiten(moments, layout, origin, sample_size, slices, shrinkage, team);
+    return whiten(moments.view, layout, origin, {sample_size, fitted_slices, shrinkage}, team);
   });
-  whitening.rare = Array(0, layout.columns);
-  if (extremes) {
-    require(extremes->size() == 2 * layout.columns, "There must be two extremes for each column.");
-    const auto rare =
-        find_lopsided(whitening.mean, whitening.deviation, extremes->data(), sample_size).rare;
-    whitening.rare = Array(length(rare), layout.columns);
-    for (Index k = 0; k < length(rare); ++k) whitening.rare[k][rare[k]] = 1;
-  }
-  return {arrays, {moments, std::move(layout), std::move(whitening)}};
+  whitening.rare = Array(rare ? rare->shape(0) : 0, layout.columns);
+  if (rare) whitening.rare.values = to_vector(*rare);
+  if (extremes) whitening.rare = rare_directions(whitening, extremes->data(), sample_size);
+  Sample sample{moments.view, std::move(layout), std::move(whitening)};
+  return {std::move(moments), std::move(sample)};
+}
+
+// Calls one of the single fit's functions, which take a sample, these arguments and a team.
+template <class Function, class... Arguments>
+auto on_sample(Function function, const OwnedSample& self, const Arguments&... arguments) {
+  return without_gil(1, py::none(),
+                     [&](Team& team) { return function(self.sample, arguments..., team); });
 }
 
 const Solver& checked_solver(const Sample& sample, const Method& method) {
@@ -309,8 +310,7 @@ Grid read_grid(const Input<Index>& nu, const Doubles& xi, const Method& method) 
 
 py::tuple bind_fit(const OwnedSample& self, const Method& method) {
   check_method(self.sample, method);
-  const Estimate found =
-      without_gil(1, py::none(), [&](Team& team) { return fit(self.sample, method, team); });
+  const Estimate found = on_sample(fit, self, method);
   return py::make_tuple(to_numpy(found.values), to_numpy(found.vectors),
                         to_numpy(found.directions));
 }
@@ -318,31 +318,35 @@ py::tuple bind_fit(const OwnedSample& self, const Method& method) {
 py::tuple bind_canonical(const OwnedSample& self, const Method& method) {
   require(method.envelope == Envelope::soft, "Only the soft envelope has features.");
   check_method(self.sample, method);
-  const CanonicalAnalysis found = without_gil(1, py::none(), [&](Team& team) {
-    return canonical_analysis(self.sample, method.basis, team);
-  });
+  const CanonicalAnalysis found = on_sample(canonical_analysis, self, method.basis);
   return py::make_tuple(to_numpy(found.means), to_numpy(found.directions));
 }
 
-py::tuple bind_slices(const OwnedSample& self, const std::string& name, bool covariances) {
-  const Kernel kernel = read_kernel(name);
-  const SliceMoments found = without_gil(1, py::none(), [&](Team& team) {
-    return slice_moments(self.sample, kernel, covariances, team);
-  });
+py::tuple bind_slices(const OwnedSample& self, Kernel kernel, bool covariances) {
+  const SliceMoments found = on_sample(slice_moments, self, kernel, covariances);
   return py::make_tuple(to_numpy(found.shares), to_numpy(found.means), to_numpy(found.covariances));
 }
 
 py::tuple bind_residuals(const OwnedSample& self) {
-  const Residuals found =
-      without_gil(1, py::none(), [&](Team& team) { return residuals(self.sample, team); });
+  const Residuals found = on_sample(residuals, self);
   return py::make_tuple(to_numpy(found.map), to_numpy(found.covariance), found.features);
 }
 
-Doubles bind_spectra(const OwnedSample& self, const Method& method, const Input<Index>& nu,
-                     const Doubles& xi, Index threads) {
+py::tuple bind_correlations(const OwnedSample& self) {
+  const Correlations found = on_sample(correlations, self);
+  return py::make_tuple(to_numpy(found.of_columns), to_numpy(found.slice_means));
+}
+
+Doubles bind_tilt_slope(const OwnedSample& self) {
+  require(self.sample.layout.tilted(), "The moments have no tilts.");
+  return to_numpy(on_sample(tilt_slope, self));
+}
+
+Doubles bind_spectra(const OwnedSample& self, const Method& method, const Doubles& xi,
+                     const MaybeIndices& nu, Index threads) {
   const Solver& solver = checked_solver(self.sample, method);
-  const Grid grid = read_grid(nu, xi, method);
-  require(grid.nu.empty() || grid.nu.size() == grid.xi.size(), "There must be one nu for each xi.");
+  const Grid grid = read_grid(nu.value_or(Input<Index>(0)), xi, method);
+  require(!nu || grid.nu.size() == grid.xi.size(), "There must be one nu for each xi.");
   return to_numpy(without_gil(threads, py::none(), [&](Team& team) {
     return solver.spectra(self.sample, method, grid.xi, grid.nu, team);
   }));
@@ -359,35 +363,41 @@ Doubles bind_variability(const OwnedSample& self, const Method& method, const In
   }));
 }
 
-using FoldArrays = std::tuple<MomentArrays, LayoutArrays, Doubles, Input<Label>, Doubles, Doubles>;
+struct OwnedFolds {
+  OwnedMoments moments;
+  Doubles rows, removed, credit;
+  Input<Label> cells;
+  Layout layout;
 
-Folds view_folds(const FoldArrays& arrays, const Sample& sample, const Method& method) {
-  const auto& [moment_arrays, layout_arrays, rows, cells, removed, credit] = arrays;
-  const auto moments = view_moments(moment_arrays);
-  Layout layout = read_layout(layout_arrays, moments.shape);
-  const Index count = cells.size(), columns = sample.layout.columns;
-  require(moments.shape.width == columns && layout.columns == columns && !layout.tilted() &&
-              rows.size() == count * columns && removed.size() == count && credit.size() == count &&
-              layout.y.count == sample.layout.y.count && method.kernel != Kernel::phd,
-          "The folds do not match the sample.");
-  check_labels(cells.data(), count, layout.cells());
-  return {moments,
-          std::move(layout),
-          std::get<0>(moment_arrays).data(),
-          rows.data(),
-          cells.data(),
-          removed.data(),
-          credit.data(),
-          count};
-}
+  explicit OwnedFolds(const py::handle& folds)
+      : moments(folds.attr("moments")),
+        rows(folds.attr("rows")),
+        removed(folds.attr("removed")),
+        credit(folds.attr("credit")),
+        cells(folds.attr("cells")),
+        layout(read_layout(folds.attr("layout"), folds.attr("moments"), moments.view.shape)) {}
+
+  Folds view(const Sample& sample) const {
+    const Index count = cells.size(), columns = sample.layout.columns;
+    require(moments.view.shape.width == columns && layout.columns == columns && !layout.tilted() &&
+                rows.size() == count * columns && removed.size() == count &&
+                credit.size() == count && layout.y.count == sample.layout.y.count,
+            "The folds do not match the sample.");
+    check_nested(layout);
+    check_labels(cells.data(), count, layout.cells());
+    return {moments.view, layout,         moments.origin.data(), rows.data(),
+            cells.data(), removed.data(), credit.data(),         count};
+  }
+};
 
 Doubles bind_leave_one_out(const OwnedSample& self, const Method& method, const Input<Index>& nu,
-                           const Doubles& xi, const std::vector<FoldArrays>& arrays, Index threads,
+                           const Doubles& xi, const py::list& sets, Index threads,
                            const py::object& progress) {
   const Solver& solver = checked_solver(self.sample, method);
   const Grid grid = read_grid(nu, xi, method);
+  std::vector<OwnedFolds> owned;
   std::vector<Folds> folds;
-  for (const FoldArrays& entry : arrays) folds.push_back(view_folds(entry, self.sample, method));
+  for (const py::handle& set : sets) folds.push_back(owned.emplace_back(set).view(self.sample));
   return to_numpy(without_gil(threads, progress, [&](Team& team) {
     return solver.leave_one_out(self.sample, method, grid, folds, team);
   }));
@@ -404,9 +414,10 @@ py::tuple bind_replicate(const OwnedSample& self, const Method& method, const Ow
   return py::make_tuple(to_numpy(values), to_numpy(directions));
 }
 
-OwnedResamples bind_stored(const MomentArrays& stack) {
-  const auto first = view_moments(stack, true);
-  return {py::cast(stack), stored_moments(first, std::get<1>(stack).shape(0))};
+OwnedResamples bind_stored(const py::object& from) {
+  const OwnedMoments stack(from, true);
+  return {py::make_tuple(stack.weights, stack.sums, stack.scatters),
+          stored_moments(stack.view, stack.weights.shape(0))};
 }
 
 Doubles bind_mix(const Doubles& mixture, const Doubles& stack, Index threads) {
@@ -447,11 +458,13 @@ std::vector<Index> bind_lopsided(const Doubles& mean, const Doubles& deviation,
   return find_lopsided(to_vector(mean), to_vector(deviation), extremes.data(), sample_size).columns;
 }
 
-void set_rare(OwnedSample& self, const Doubles& rare) {
-  const Index columns = self.sample.layout.columns;
-  require(rare.ndim() == 2 && rare.shape(1) == columns, "The directions must have X's columns.");
-  self.sample.whitening.rare = Array(rare.shape(0), columns);
-  self.sample.whitening.rare.values = to_vector(rare);
+Doubles bind_batched_eigen(const Doubles& stack, std::optional<Index> leading) {
+  require(stack.ndim() == 3 && stack.shape(1) == stack.shape(2) && stack.size() > 0 &&
+              leading.value_or(1) >= 1 && leading.value_or(1) <= stack.shape(1),
+          "There must be square matrices, each with that many eigenvectors.");
+  Array symmetric(stack.shape(0), stack.shape(1) * stack.shape(2));
+  symmetric.values = to_vector(stack);
+  return to_numpy(active_target().solver.eigen(symmetric, stack.shape(1), leading));
 }
 
 template <class Member>
@@ -464,47 +477,72 @@ auto whitening_array(Member member) {
 
 PYBIND11_MODULE(_core, module) {
   using namespace csdr;
+  using namespace py::literals;
   const py::capsule routines = py::module_::import("csdr._native._lapack").attr("routines");
   lapack::install(*routines.get_pointer<lapack::Routines>());
 
+  module.attr("TILT_CELLS") = kTiltCells;
+  module.attr("MOST_COLUMNS") = kMostColumns;
+  module.attr("ROUNDING") = kRounding;
+  module.attr("NULL_EIGENVALUE") = kNullEigenvalue;
+  module.attr("EXACT_FIT") = kExactFit;
+
+  py::enum_<Formula>(module, "Formula")
+      .value("sir", Formula::sir)
+      .value("save", Formula::save)
+      .value("dr", Formula::dr)
+      .value("cume", Formula::cume)
+      .value("phd", Formula::phd);
+  py::class_<Kernel>(module, "Kernel").def(py::init<Formula, bool>(), "formula"_a, "partial"_a);
   py::class_<Method>(module, "Method")
-      .def_static("direct", direct_method)
-      .def_static("two_stage", two_stage_method)
-      .def_static("soft", soft_method);
+      .def_static("direct", direct_method, "kernel"_a)
+      .def_static("two_stage", two_stage_method, "kernel"_a, "hybrid"_a, "second_order"_a,
+                  "dimension"_a, "nu"_a = py::none(), "xi"_a = 0.0)
+      .def_static("soft", soft_method, "kernel"_a, "kind"_a, "group"_a, "penalty"_a, "of_y"_a,
+                  "size"_a);
   py::class_<OwnedResamples>(module, "Resamples")
-      .def("moments", bind_stack)
+      .def("moments", bind_stack, "threads"_a)
       .def("__len__", [](const OwnedResamples& self) { return self.resamples.count; });
   py::class_<OwnedRows>(module, "Rows")
       .def(py::init<std::vector<py::array>, MaybeIndices, std::vector<py::array>, Input<Label>,
-                    Input<Label>, MaybeDoubles, MaybeDoubles, Index>())
-      .def("moments", &OwnedRows::moments)
-      .def("reweighted", &OwnedRows::reweighted)
-      .def("permuted", &OwnedRows::permuted);
-  py::class_<OwnedSample>(module, "Sample")
-      .def(py::init(&make_sample))
+                    Input<Label>, MaybeDoubles, MaybeDoubles, Index>(),
+           "blocks"_a, "rows"_a, "features"_a, "cells"_a, "groups"_a, "weights"_a = py::none(),
+           "tilts"_a = py::none(), "row_blocks"_a = 1)
+      .def("moments", &OwnedRows::moments, "threads"_a, "distances"_a = false)
+      .def("reweighted", &OwnedRows::reweighted, "weights"_a)
+      .def("permuted", &OwnedRows::permuted, "orders"_a);
+  py::class_<OwnedSample>(module, "Whitened")
+      .def(py::init(&make_sample), "moments"_a, "layout"_a, "size"_a, "fitted_slices"_a = 1,
+           "shrinkage"_a = 0.0, "extremes"_a = py::none(), "rare"_a = py::none())
       .def_property_readonly("mean", whitening_array(&Whitening::mean))
       .def_property_readonly("deviation", whitening_array(&Whitening::deviation))
       .def_property_readonly("root", whitening_array(&Whitening::root))
+      .def_property_readonly("rare", whitening_array(&Whitening::rare))
       .def_property_readonly("rank", [](const OwnedSample& s) { return s.sample.whitening.rank; })
       .def_property_readonly("dimensions",
                              [](const OwnedSample& s) { return s.sample.whitening.root.rows; })
       .def_property_readonly("shrinkage",
                              [](const OwnedSample& s) { return s.sample.whitening.shrinkage; })
-      .def_property("rare", whitening_array(&Whitening::rare), set_rare)
-      .def("fit", bind_fit)
-      .def("canonical", bind_canonical)
-      .def("slices", bind_slices)
+      .def("is_saturated", [](const OwnedSample& self) { return on_sample(is_saturated, self); })
+      .def("correlations", bind_correlations)
       .def("residuals", bind_residuals)
-      .def("spectra", bind_spectra)
-      .def("variability", bind_variability)
-      .def("leave_one_out", bind_leave_one_out)
-      .def("replicate", bind_replicate);
+      .def("tilt_slope", bind_tilt_slope)
+      .def("slices", bind_slices, "kernel"_a, "covariances"_a = false)
+      .def("fit", bind_fit, "method"_a)
+      .def("canonical", bind_canonical, "method"_a)
+      .def("spectra", bind_spectra, "method"_a, "xi"_a, "nu"_a = py::none(), "threads"_a = 1)
+      .def("variability", bind_variability, "method"_a, "nu"_a, "xi"_a, "resamples"_a, "threads"_a,
+           "progress"_a = py::none())
+      .def("leave_one_out", bind_leave_one_out, "method"_a, "nu"_a, "xi"_a, "folds"_a, "threads"_a,
+           "progress"_a = py::none())
+      .def("replicate", bind_replicate, "method"_a, "resamples"_a, "vectors"_a, "threads"_a);
 
-  module.def("stored", bind_stored);
-  module.def("lopsided", bind_lopsided);
-  module.def("mix", bind_mix);
-  module.def("project", bind_project);
-  module.def("use_simd_path", use_target);
+  module.def("stored", bind_stored, "stack"_a);
+  module.def("lopsided", bind_lopsided, "mean"_a, "deviation"_a, "extremes"_a, "size"_a);
+  module.def("mix", bind_mix, "mixture"_a, "stack"_a, "threads"_a);
+  module.def("project", bind_project, "blocks"_a, "rows"_a, "mean"_a, "components"_a, "threads"_a);
+  module.def("batched_eigen", bind_batched_eigen, "stack"_a, "leading"_a = py::none());
+  module.def("use_simd_path", use_target, "name"_a);
   module.def("simd_path", [] { return active_target().name; });
   module.def("simd_paths", [] {
     std::vector<std::string> names;

@@ -1,5 +1,7 @@
 """Estimators and data that many tests share."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -7,6 +9,7 @@ from sklearn.base import clone
 
 import csdr
 
+SHARED = Path(__file__).parents[2] / "shared"  # further data, which may be absent
 WITH_W = csdr.PartialSIR, csdr.PartialSAVE, csdr.TwoStageSDR, csdr.SoftEnvelopeSDR
 CLASSES = [getattr(csdr, name) for name in csdr.__all__ if hasattr(getattr(csdr, name), "fit")]
 

@@ -18,15 +18,14 @@ from sklearn.model_selection import (
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
-from csdr._data.frames import row_index
-from csdr._data.table import read_table
-from csdr._data.targets import Targets, read_targets
-from csdr._design.draws import RandomState, make_generator
-from csdr._design.slicing import varying_columns
+from csdr._data.targets import Given, Targets, read_data
+from csdr._data.variables import varying_columns
+from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
 from csdr._estimators.two_stage import TwoStageSDR
 from csdr._support.display import Printable, Section
-from csdr._support.typing import Data, Floats
+from csdr._support.random import RandomState, make_generator
+from csdr._support.typing import Floats, Input
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -57,7 +56,7 @@ class Comparison(Printable):
     fold_scores: Floats
     metric: str
 
-    def _sections(self) -> list[Section]:
+    def sections(self) -> list[Section]:
         low, high = self.interval
         verdict = "W helped" if low > 0 else "W hurt" if high < 0 else "No clear difference"
         facts = {
@@ -73,14 +72,14 @@ class Comparison(Printable):
 
 def did_w_help(
     estimator: TwoStageSDR | SoftEnvelopeSDR,
-    X: Data,
-    y: Data,
+    X: Input,
+    y: Input,
     *,
-    W: Data,
+    W: Input,
     model: Any = None,
     scoring: Any = None,
     cv: Any = 5,
-    groups: Data = None,
+    groups: Input = None,
     n_repeats: int = 4,
     n_jobs: int | None = None,
     random_state: RandomState = None,
@@ -124,8 +123,7 @@ def did_w_help(
         raise TypeError(f"estimator must be a TwoStageSDR or a SoftEnvelopeSDR. Got {estimator!r}.")
     if W is None:
         raise ValueError("W is None, so there is nothing to compare.")
-    n_rows = read_table(X).n_rows
-    targets = read_targets(y, W, None, n_rows, index=row_index(X))
+    targets = read_data(X, Given(y, W)).targets
     rng = make_generator(random_state)
     metric = str(getattr(scoring, "__name__", scoring or "the model's own"))
     if model is None:
@@ -146,7 +144,7 @@ def did_w_help(
     if len(folds) < 2:
         raise ValueError("cv must give at least 2 folds, to measure the uncertainty.")
 
-    def score(reducer: Any, **params: Data) -> Floats:
+    def score(reducer: Any, **params: Input) -> Floats:
         pipeline = Pipeline([("sdr", reducer), ("model", model)])
         options = {"scoring": scoring, "cv": folds, "n_jobs": n_jobs, "error_score": "raise"}
         with config_context(enable_metadata_routing=False):
@@ -154,14 +152,21 @@ def did_w_help(
 
     if isinstance(estimator, SoftEnvelopeSDR):
         # Its smooth basis of y helps by itself. A constant W keeps that on both sides.
-        without = score(clone(estimator), sdr__W=np.zeros(n_rows))
+        without = score(clone(estimator), sdr__W=np.zeros(targets.size.n_rows))
     else:
-        without = score(estimator._without_w())
+        without = score(_direct_counterpart(estimator))
     held_out = float(np.mean([len(test) / len(train) for train, test in folds]))
     return _compare(np.column_stack([score(estimator, sdr__W=W), without]), held_out, metric)
 
 
-def _default_model(targets: Targets) -> tuple[Pipeline, Data]:
+def _direct_counterpart(estimator: TwoStageSDR) -> Any:
+    """Its kernel alone, with the parameters that the two share."""
+    kernels = {"sir": SIR, "save": SAVE, "dr": DirectionalRegression, "cume": CUME}
+    direct = kernels[estimator.kernel]()
+    return direct.set_params(**{name: getattr(estimator, name) for name in direct.get_params()})
+
+
+def _default_model(targets: Targets) -> tuple[Pipeline, Input]:
     """The model, and y in a form that it reads as csdr does."""
     quadratic = PolynomialFeatures(2, include_bias=False)
     columns = varying_columns(targets.y)
@@ -177,7 +182,7 @@ def _default_model(targets: Targets) -> tuple[Pipeline, Data]:
     return make_pipeline(quadratic, Ridge()), values
 
 
-def _negative_log_loss(model: Pipeline, X: Data, y: Data) -> float:
+def _negative_log_loss(model: Pipeline, X: Input, y: Input) -> float:
     """Unlike accuracy, it tells models of a rare event apart. A fold may lack a rare class."""
     own = (model.predict_proba(X) * (y[:, np.newaxis] == model.classes_)).sum(axis=1)
     return float(np.log(np.maximum(own, np.finfo(float).eps)).mean())

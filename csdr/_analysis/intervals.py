@@ -1,25 +1,21 @@
 """Bootstrap intervals for the loadings and the subspace."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from csdr._analysis.resampling import (
-    check_count,
-    checked,
-    in_memory,
-    orthonormal,
-    posed,
-    replicate_directions,
-)
-from csdr._design.draws import RandomState, make_generator
-from csdr._estimators.kernel_estimator import KernelEstimator
-from csdr._estimators.reducer import feature_names
-from csdr._estimators.sparse import SparseSIR
+from csdr._analysis.resampling import given_to, in_memory, replicate_directions, sampled
+from csdr._data.targets import read_data
+from csdr._design.draws import Bootstrap
+from csdr._estimators.attributes import fit_of
+from csdr._estimators.columns import feature_names, read_known_table
+from csdr._estimators.reducer import Reducer, fit_estimator, method_of
 from csdr._support.display import Column, Printable, Section
-from csdr._support.typing import Data, Floats
+from csdr._support.errors import check_count
+from csdr._support.random import RandomState
+from csdr._support.subspaces import gram_schmidt
+from csdr._support.typing import Floats, Input
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -51,7 +47,7 @@ class Intervals(Printable):
     feature_names: list[str]
     scale: Floats
 
-    def _sections(self) -> list[Section]:
+    def sections(self) -> list[Section]:
         level, names = f"{100 * self.level:g}%", ("estimate", "standard_error", "lower", "upper")
         sections = [
             Section(
@@ -65,12 +61,12 @@ class Intervals(Printable):
 
 
 def bootstrap_intervals(
-    estimator: KernelEstimator,
-    X: Data,
-    y: Data,
+    estimator: Reducer,
+    X: Input,
+    y: Input,
     *,
-    W: Data = None,
-    sample_weight: Data = None,
+    W: Input = None,
+    sample_weight: Input = None,
     n_bootstrap: int = 500,
     level: float = 0.95,
     random_state: RandomState = None,
@@ -99,35 +95,30 @@ def bootstrap_intervals(
     >>> (bootstrap_intervals(SIR(1), X, y, random_state=0).lower[0, :2] > 0.5).tolist()
     [True, True]
     """
-    check_count(n_bootstrap, "n_bootstrap")
+    bootstrap = Bootstrap(check_count(n_bootstrap, "n_bootstrap", 2), random_state)
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1. Got {level!r}.")
-    fitted: Any = checked(estimator)
-    if not fitted.__sklearn_is_fitted__():
-        fitted = clone(estimator)._fit(X, y, W if estimator._uses_w else None, sample_weight)
-    table = fitted._read_known_table(in_memory(X))
-    frozen, used = fitted._frozen(), np.ones(table.n_columns, bool)
-    if isinstance(fitted, SparseSIR):
-        used = fitted.support_
-        table = table.columns(used)
+    method, given = method_of(estimator), given_to(estimator, True, y, W, sample_weight)
+    if not hasattr(estimator, "components_"):
+        estimator = clone(estimator)
+        fit_estimator(estimator, in_memory(X), given)
+    fit, table = fit_of(estimator), read_known_table(estimator, in_memory(X))
+    method, d, used = method.fixed(fit), len(fit.components), np.ones(table.n_columns, bool)
+    if fit.support is not None:
+        used, table = fit.support, table.columns(fit.support)
 
-    draws = n_bootstrap, make_generator(random_state)
-    with posed(frozen, X, y, W, sample_weight, draws, table) as (_, _, problem):
-        method, d = frozen._method(problem), fitted.n_components_
-        _, vectors, directions = (part[:d] for part in problem.sample.fit(method))
-        if (
-            np.abs((directions - fitted.components_[:, used]) * problem.sample.deviation).max()
-            > 1e-4
-        ):
+    with sampled(method, read_data(X, given, table), estimator.n_jobs, bootstrap) as sample:
+        _, vectors, directions = (part[:d] for part in sample.spectrum(method.compiled(sample)))
+        if np.abs((directions - fit.components[:, used]) * sample.whitened.deviation).max() > 1e-4:
             raise ValueError(
                 "The estimator was fitted on other data, weights or parameters than these. Pass "
                 "the same, or an estimator that is not fitted."
             )
-        resampled = replicate_directions(problem, frozen._method(problem, resampled=True), d)
+        resampled = replicate_directions(sample, method.compiled(sample, resampled=True), d)
         left, _, right = np.linalg.svd(vectors @ resampled.mT)
         replicates = np.zeros((len(resampled), d, len(used)))
-        replicates[..., used] = left @ right @ resampled @ problem.sample.root
-        overlap = ((orthonormal(resampled) @ orthonormal(vectors).T) ** 2).sum(axis=(1, 2)) / d
+        replicates[..., used] = left @ right @ resampled @ sample.whitened.root
+        overlap = ((gram_schmidt(resampled) @ gram_schmidt(vectors).T) ** 2).sum(axis=(1, 2)) / d
     estimate = np.zeros((d, len(used)))
     estimate[:, used] = directions
     lower, upper = np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2], axis=0)
@@ -141,6 +132,6 @@ def bootstrap_intervals(
         least,
         level,
         replicates,
-        feature_names(fitted),
-        fitted.scale_,
+        feature_names(estimator),
+        fit.scale,
     )

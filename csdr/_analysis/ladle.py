@@ -5,19 +5,20 @@ from dataclasses import dataclass
 import numpy as np
 
 from csdr._analysis.resampling import (
-    check_count,
     check_unshrunk,
-    direct_estimator,
-    orthonormal,
-    posed,
+    given_to,
+    in_memory,
     replicate_directions,
+    sampled,
 )
-from csdr._design.draws import RandomState, make_generator
-from csdr._estimators.kernel_estimator import KernelEstimator
-from csdr._inference.significance import check_max_dimension
-from csdr._native import _core
+from csdr._data.targets import read_data
+from csdr._design.draws import Bootstrap
+from csdr._estimators.reducer import Reducer, method_of
 from csdr._support.display import Column, Printable, Section
-from csdr._support.typing import Data, Floats
+from csdr._support.errors import check_count
+from csdr._support.random import RandomState
+from csdr._support.subspaces import gram_schmidt
+from csdr._support.typing import Floats, Input
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -29,7 +30,7 @@ class Ladle(Printable):
     eigenvalue_part: Floats
     bootstrap_part: Floats
 
-    def _sections(self) -> list[Section]:
+    def sections(self) -> list[Section]:
         columns: list[Column] = [
             ("dimension", range(len(self.curve))),
             ("eigenvalues", self.eigenvalue_part),
@@ -40,12 +41,12 @@ class Ladle(Printable):
 
 
 def ladle(
-    estimator: KernelEstimator,
-    X: Data,
-    y: Data,
+    estimator: Reducer,
+    X: Input,
+    y: Input,
     *,
-    W: Data = None,
-    sample_weight: Data = None,
+    W: Input = None,
+    sample_weight: Input = None,
     n_bootstrap: int = 200,
     max_dimension: int | None = None,
     random_state: RandomState = None,
@@ -75,21 +76,20 @@ def ladle(
     >>> ladle(SIR(), X, y, random_state=0).dimension
     2
     """
-    check_count(n_bootstrap, "n_bootstrap")
-    draws = n_bootstrap, make_generator(random_state)
-    with posed(direct_estimator(estimator), X, y, W, sample_weight, draws) as (direct, _, problem):
-        check_unshrunk(problem, "The ladle")
-        method, p = _core.Method.direct(direct._kernel), problem.sample.dimensions
-        values, vectors, _ = problem.sample.fit(method)
+    bootstrap = Bootstrap(check_count(n_bootstrap, "n_bootstrap", 2), random_state)
+    method = method_of(estimator).without_envelope()
+    kernel = method.rules.kernel
+    data = read_data(in_memory(X), given_to(estimator, kernel.partial, y, W, sample_weight))
+    with sampled(method, data, estimator.n_jobs, bootstrap) as sample:
+        check_unshrunk(sample, "The ladle")
+        (values, vectors, _), p = sample.spectrum(kernel.direct), sample.whitened.dimensions
         if max_dimension is None:
-            max_dimension = p - 1 if p <= 10 else int(p / np.log(p))
-        count = min(check_max_dimension(max_dimension), len(vectors), p - 1)
-        resampled = replicate_directions(problem, method, count)
-        cross = orthonormal(resampled) @ orthonormal(vectors[:count]).T
+            max_dimension = p - 1 if p <= 10 else int(p / np.log(p))  # as Luo and Li advise
+        count = min(check_count(max_dimension, "max_dimension", 0), len(vectors), p - 1)
+        resampled = replicate_directions(sample, kernel.direct, count)
+        cross = gram_schmidt(resampled) @ gram_schmidt(vectors[:count]).T
         spread = [1 - np.abs(np.linalg.det(cross[:, :k, :k])).mean() for k in range(count + 1)]
-    values = values[: count + 1]
-    if direct._kernel == "phd":  # its eigenvalues have signs, and the units of y
-        values = values**2 / problem.design.tilt_variance
+    values = (values**2 / sample.design.tilt_variance if kernel.signed else values)[: count + 1]
     parts = [np.divide(part, 1 + sum(part)) for part in (values, spread)]
     curve = parts[0] + parts[1]
     return Ladle(int(curve.argmin()), curve, *parts)

@@ -8,7 +8,7 @@ import numpy as np
 from narwhals import dependencies
 from numpy.typing import NDArray
 
-from csdr._support.typing import Data
+from csdr._support.typing import Input
 
 # Up to this many values, copying a pandas frame whole is quicker than viewing each column.
 SMALL_FRAME = 200_000
@@ -24,11 +24,11 @@ class Coded(NamedTuple):
     ordered: bool = False
 
 
-def is_dask(data: Data) -> bool:
+def is_dask(data: Input) -> bool:
     return hasattr(data, "__dask_graph__") and data.__dask_graph__() is not None
 
 
-def column_names(data: Data, name: str) -> list[Any] | None:
+def column_names(data: Input, name: str) -> list[Any] | None:
     """The names of a data frame's columns, or None for anything else."""
     if type(data) is np.ndarray:
         return None
@@ -47,13 +47,13 @@ def plain_label(name: Any) -> Label:
     return float(name) if isinstance(name, Real) and name == name else str(name)
 
 
-def frame_series(frame: Data) -> list[nw.Series[Any]]:
+def frame_series(frame: Input) -> list[nw.Series[Any]]:
     if dependencies.is_pandas_dataframe(frame):  # narwhals refuses names that repeat
         return [nw.from_native(column, series_only=True) for _, column in frame.items()]
     return list(nw.from_native(frame, eager_only=True).iter_columns())
 
 
-def as_series(data: Data) -> nw.Series[Any] | None:
+def as_series(data: Input) -> nw.Series[Any] | None:
     """A series, or one of the arrays whose type says more than NumPy can."""
     pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()
     if pandas and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
@@ -64,7 +64,7 @@ def as_series(data: Data) -> nw.Series[Any] | None:
     return series if isinstance(series, nw.Series) else None
 
 
-def single_block(frame: Data) -> NDArray[Any] | None:
+def single_block(frame: Input) -> NDArray[Any] | None:
     """A pandas frame of plain numbers as one array, if that is a view or a small copy."""
     if not dependencies.is_pandas_dataframe(frame):
         return None
@@ -88,7 +88,11 @@ def series_values(series: nw.Series[Any], name: str) -> NDArray[Any] | Coded:
     if dtype in (nw.String, nw.Categorical, nw.Enum):
         return _coded(series)
     values = np.asarray(native)
-    return np.where(series.is_null().to_numpy(), None, values) if values.dtype == object else values
+    return (
+        np.where(series.is_null().to_numpy(), np.array(None), values)
+        if values.dtype == object
+        else values
+    )
 
 
 def is_categorical(series: nw.Series[Any]) -> bool:
@@ -121,8 +125,10 @@ def _coded(series: nw.Series[Any]) -> NDArray[Any] | Coded:
     return Coded(codes, coded.dictionary.to_pylist(), coded.type.ordered)
 
 
-def row_index(data: Data) -> Any:
+def row_index(data: Input) -> Any:
     """The index of a pandas frame or series."""
+    if type(data) is np.ndarray:
+        return None
     indexed = dependencies.is_pandas_dataframe(data) or dependencies.is_pandas_series(data)
     return data.index if indexed else None
 
@@ -142,7 +148,7 @@ def check_same_order(indexes: dict[str, Any]) -> None:
                 )
 
 
-def concatenate(parts: list[Data]) -> Data:
+def concatenate(parts: list[Input]) -> Input:
     """Join the parts of a Dask collection, which are arrays or pandas objects."""
     if row_index(parts[0]) is None:
         return (np.ma if any(map(np.ma.is_masked, parts)) else np).concatenate(parts)

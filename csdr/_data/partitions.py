@@ -12,7 +12,7 @@ import dask.array as da
 import numpy as np
 
 from csdr._data.frames import is_dask
-from csdr._support.typing import Data
+from csdr._support.typing import Input
 
 # Tasks of the shuffles that keep no order: through the disk, and from worker to worker.
 UNORDERED = "diskshuffle-", "shuffle-barrier-"
@@ -22,10 +22,10 @@ class Partitions(NamedTuple):
     X: list[Any]
     lengths: list[int] | None  # if they are known without computing
     paired: dict[str, list[Any]]  # targets that are computed with X, part by part
-    apart: dict[str, Data]  # the others, which are matched by position
+    apart: dict[str, Input]  # the others, which are matched by position
 
 
-def partition(X: Data, targets: dict[str, Data]) -> Partitions:
+def partition(X: Input, targets: dict[str, Input]) -> Partitions:
     lengths, shuffles = _known_lengths(X), _shuffles(X)
     given = {name: target for name, target in targets.items() if target is not None}
     alike = [name for name, target in given.items() if _cut_alike(X, target)]
@@ -40,7 +40,7 @@ def partition(X: Data, targets: dict[str, Data]) -> Partitions:
     return Partitions(X_parts, lengths, dict(zip(alike, target_parts, strict=True)), given)
 
 
-def _cut_alike(X: Data, target: Data) -> bool:
+def _cut_alike(X: Input, target: Input) -> bool:
     lengths, theirs = _known_lengths(X), _known_lengths(target)
     if lengths or theirs or not is_dask(target):
         return bool(lengths and theirs and sum(lengths) == sum(theirs))
@@ -49,7 +49,7 @@ def _cut_alike(X: Data, target: Data) -> bool:
     return _n_parts(X) == _n_parts(target)
 
 
-def computed(targets: dict[str, Data]) -> dict[str, Data]:
+def computed(targets: dict[str, Input]) -> dict[str, Input]:
     """Bring the targets of an X in memory into memory too."""
     return {
         name: _in_fixed_order(target, name).compute() if is_dask(target) else target
@@ -57,7 +57,7 @@ def computed(targets: dict[str, Data]) -> dict[str, Data]:
     }
 
 
-def _in_fixed_order(data: Data, name: str) -> Data:
+def _in_fixed_order(data: Input, name: str) -> Input:
     """A shuffled frame has a fixed order only if it is sorted on an index with no repeats."""
     if not is_shuffled(data):
         return data
@@ -66,7 +66,7 @@ def _in_fixed_order(data: Data, name: str) -> Data:
     return data.map_partitions(_strictly_sorted, name, meta=data._meta)
 
 
-def _strictly_sorted(part: Data, name: str) -> Data:
+def _strictly_sorted(part: Input, name: str) -> Input:
     if not (part.index.is_unique and part.index.is_monotonic_increasing):
         raise _unmatched(name)
     return part
@@ -80,18 +80,18 @@ def _unmatched(name: str) -> ValueError:
     )
 
 
-def is_shuffled(collection: Data) -> bool:
+def is_shuffled(collection: Input) -> bool:
     return bool(_shuffles(collection))
 
 
-def parts_of(collection: Data, *, optimize: bool = True) -> list[Any]:
+def parts_of(collection: Input, *, optimize: bool = True) -> list[Any]:
     if isinstance(collection, da.Array):
         whole_rows = collection.rechunk(dict.fromkeys(range(1, collection.ndim), -1))
         return list(whole_rows.to_delayed(optimize_graph=optimize).flat)
     return list(collection.to_delayed(optimize_graph=optimize))
 
 
-def _parts_together(collections: list[Data]) -> list[list[Any]]:
+def _parts_together(collections: list[Input]) -> list[list[Any]]:
     """Optimised apart, collections would each get their own copy of the tasks that they share."""
     if len(collections) == 1:
         return [parts_of(collections[0])]
@@ -103,11 +103,11 @@ def _parts_together(collections: list[Data]) -> list[list[Any]]:
     return [[dask.delayed(getitem)(part, k) for part in together] for k in range(len(collections))]
 
 
-def _as_tuple(*parts: Data) -> tuple[Data, ...]:
+def _as_tuple(*parts: Input) -> tuple[Input, ...]:
     return parts
 
 
-def _shuffles(data: Data) -> set[str]:
+def _shuffles(data: Input) -> set[str]:
     keys = data.__dask_graph__() if is_dask(data) else ()
     names = {str(key[0] if isinstance(key, tuple) else key) for key in keys}
     if not any("barrier-" in name for name in names):  # a persisted shuffle keeps its name
@@ -115,10 +115,10 @@ def _shuffles(data: Data) -> set[str]:
     return {name for name in names if name.startswith(UNORDERED)}
 
 
-def _known_lengths(data: Data) -> list[int] | None:
+def _known_lengths(data: Input) -> list[int] | None:
     known = isinstance(data, da.Array) and not np.isnan(data.shape[0])
     return list(data.chunks[0]) if known else None
 
 
-def _n_parts(collection: Data) -> int:
+def _n_parts(collection: Input) -> int:
     return collection.numblocks[0] if isinstance(collection, da.Array) else collection.npartitions

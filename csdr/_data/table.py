@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from csdr._data import frames as _frames
+from csdr._data import frames
 from csdr._native import _core
-from csdr._support.typing import Data, Floats, Indices
+from csdr._support.typing import Floats, Indices, Input
 
 READ_IN_PLACE = frozenset(np.dtype(code) for code in ("f8", "f4", "i8", "i4", "u1"))
 
@@ -63,8 +63,8 @@ class Table(NamedTuple):
         return self.blocks if self.rows is None else [block[self.rows] for block in self.blocks]
 
 
-def read_table(X: Data) -> Table:
-    names = _frames.column_names(X, "X")
+def read_table(X: Input) -> Table:
+    names = frames.column_names(X, "X")
     if names and len(X):
         return Table(_frame_blocks(X, names), len(X), len(names), names)
     if type(X) is not np.ndarray or X.ndim != 2 or X.size == 0:
@@ -74,20 +74,20 @@ def read_table(X: Data) -> Table:
     return Table([_numeric(X, "X")], *X.shape)
 
 
-def _frame_blocks(frame: Data, names: list[Any]) -> list[NDArray[Any]]:
-    whole = _frames.single_block(frame)
+def _frame_blocks(frame: Input, names: list[Any]) -> list[NDArray[Any]]:
+    whole = frames.single_block(frame)
     if whole is not None:
         return [_numeric(whole, "X")]
     blocks = []
-    for key, series in zip(names, _frames.frame_series(frame), strict=True):
+    for key, series in zip(names, frames.frame_series(frame), strict=True):
         name = f"Column {key!r} of X"
-        values = _frames.series_values(series, name)
-        if _frames.is_categorical(series):
+        values = frames.series_values(series, name)
+        if frames.is_categorical(series):
             raise ValueError(
                 f"{name} is categorical, but must be numeric. One-hot encode it or, if its levels "
                 "are measurements, convert it to numbers."
             )
-        if isinstance(values, _frames.Coded):
+        if isinstance(values, frames.Coded):
             raise _not_numeric(name, "text")
         blocks.append(_numeric(values[:, np.newaxis], name))
     return blocks

@@ -1,51 +1,28 @@
-"""y, W and the weights, as users hold them, checked and turned into columns of numbers."""
+"""y, W and the weights together, checked against X and each other."""
 
-import math
-from collections.abc import Mapping, Sequence, Set
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from csdr._data import frames as _frames
-from csdr._native import _labels, _quantiles
-from csdr._support.typing import Data, Floats, Indices, Labels
-
-MOST_NUMERIC_LEVELS = 10  # where it matters, numbers with no more distinct values are levels
+from csdr._data import frames
+from csdr._data.table import Table, read_table
+from csdr._data.variables import Variable, join_variables, read_variables
+from csdr._support.typing import Floats, Indices, Input
 
 
-class Variable(NamedTuple):
-    """One column. A categorical one holds positions in `levels`. NaN is missing."""
+class Given(NamedTuple):
+    """What comes with X, as the user passed it."""
 
-    name: str
-    values: Floats
-    levels: list[Any] | None = None
-    declared: list[Any] | None = None  # an ordered categorical's levels, used or not
+    y: Input
+    W: Input = None
+    sample_weight: Input = None
+    weight_type: str = "sampling"
 
-    def take(self, rows: slice | Indices) -> "Variable":
-        return self._replace(values=self.values[rows])
-
-    def without_unused_levels(self) -> "Variable":
-        if self.levels is None:
-            return self
-        codes = self.codes()
-        used = np.bincount(codes, minlength=len(self.levels) + 1)[:-1] > 0
-        levels = [level for level, keep in zip(self.levels, used, strict=True) if keep]
-        return self._replace(values=np.append(used.cumsum() - 1.0, np.nan)[codes], levels=levels)
-
-    def classes(self) -> list[Any] | None:
-        """Its levels, or its distinct numbers if they are few."""
-        if self.levels is not None:
-            return self.levels
-        distinct = _quantiles.few_distinct(self.values, MOST_NUMERIC_LEVELS)
-        return None if distinct is None else distinct.tolist()
-
-    def codes(self) -> Labels:
-        """The positions of a categorical variable's levels, with missing after the last."""
-        return np.fmin(self.values, len(self.levels or ())).astype(np.int32)
+    def arrays(self) -> dict[str, Input]:
+        named = {"y": self.y, "W": self.W, "sample_weight": self.sample_weight}
+        return {name: array for name, array in named.items() if array is not None}
 
 
 class SampleSize(NamedTuple):
@@ -95,30 +72,49 @@ class Targets(NamedTuple):
         binned = [Binned(values[rows], edges) for values, edges in self.binned]
         return Targets(y, w, weights, self.size, binned=binned)
 
+    def followed_by(self, other: "Targets") -> "Targets":
+        """The rows of both, without their weights."""
+        columns = []
+        for name, old, new in ("y", self.y, other.y), ("W", self.w, other.w):
+            before, now = ([variable.name for variable in group] for group in (old, new))
+            if before != now and (len(old), len(new)) != (1, 1):
+                raise ValueError(
+                    f"{name} must have the same columns in every chunk. It had {before}, and now "
+                    f"has {now}."
+                )
+            columns.append(list(map(join_variables, old, new)))
+        return Targets(columns[0], columns[1], None, self.size.merge(other.size))
 
-def read_targets(
-    y: Data,
-    W: Data,
-    sample_weight: Data,
-    n_rows: int,
-    weight_type: str = "sampling",
-    index: Any = None,
-) -> Targets:
+
+class Data(NamedTuple):
+    table: Table
+    targets: Targets
+
+
+def read_data(X: Input, given: Given, table: Table | None = None) -> Data:
+    """X, unless it has been read as `table`, and the targets, less the rows that have no weight."""
+    table = table or read_table(X)
+    targets = read_targets(given, table.n_rows, frames.row_index(X))
+    return Data(table if targets.rows is None else table.take(targets.rows), targets)
+
+
+def read_targets(given: Given, n_rows: int, index: Any = None) -> Targets:
     """`index` is that of X, if it has one."""
-    if y is None:
+    if given.y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    given = {"y": y, "W": W, "sample_weight": sample_weight}
-    if any(map(_frames.is_dask, given.values())):
-        from csdr._data.partitions import computed
+    arrays = given.arrays()
+    if any(type(array) is not np.ndarray for array in arrays.values()):
+        if any(map(frames.is_dask, arrays.values())):
+            from csdr._data.partitions import computed
 
-        given = computed(given)
-    _frames.check_same_order({"X": index} | {k: _frames.row_index(v) for k, v in given.items()})
-    responses = read_variables(given["y"], "y", n_rows)
-    extras = [] if W is None else read_variables(given["W"], "W", n_rows)
+            arrays = computed(arrays)
+        frames.check_same_order({"X": index} | {k: frames.row_index(v) for k, v in arrays.items()})
+    responses = read_variables(arrays["y"], "y", n_rows)
+    extras = read_variables(arrays["W"], "W", n_rows) if "W" in arrays else []
     weights, rows, size = None, None, SampleSize(n_rows, n_rows, True, n_rows)
-    if sample_weight is not None:
-        repeats = weight_type == "frequency"
-        weights = read_weights(given["sample_weight"], n_rows, repeats)
+    if "sample_weight" in arrays:
+        repeats = given.weight_type == "frequency"
+        weights = _read_weights(arrays["sample_weight"], n_rows, repeats)
         if not weights.all():
             rows = np.flatnonzero(weights)
             weights = weights[rows]
@@ -137,7 +133,7 @@ def read_targets(
     return Targets(responses, extras, weights, size, rows)
 
 
-def read_weights(sample_weight: Data, n_rows: int, repeats: bool) -> Floats:
+def _read_weights(sample_weight: Input, n_rows: int, repeats: bool) -> Floats:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     column, *others = read_variables(sample_weight, "sample_weight", n_rows, bool_as_number=True)
@@ -156,132 +152,3 @@ def read_weights(sample_weight: Data, n_rows: int, repeats: bool) -> Floats:
             'numbers. Use weight_type="sampling" for relative weights.'
         )
     return column.values
-
-
-def read_variables(
-    data: Data, name: str, n_rows: int, *, bool_as_number: bool = False
-) -> list[Variable]:
-    columns = _split_columns(data, name)
-    if not columns:
-        raise ValueError(f"{name} has no columns.")
-    if len(columns[0][1]) != n_rows:
-        raise ValueError(f"{name} has {len(columns[0][1])} rows, but X has {n_rows}.")
-    return [_read_column(column, label, bool_as_number) for label, column in columns]
-
-
-def _split_columns(data: Data, name: str) -> list[tuple[str, Data]]:
-    if type(data) is not np.ndarray:
-        if isinstance(data, Mapping | Set) or hasattr(data, "toarray"):
-            raise ValueError(
-                f"{name} must be a dense array or a data frame with a row for each row of X, "
-                f"not a {type(data).__name__}."
-            )
-        if _frames.is_dask(data):
-            raise ValueError(f"{name} must be in memory here. Pass {name}.compute().")
-        keys = _frames.column_names(data, name)
-        if keys is not None:
-            names = (f"Column {key!r} of {name}" for key in keys)
-            return list(zip(names, _frames.frame_series(data), strict=True))
-        series = _frames.as_series(data)
-        if series is not None:
-            return [(name, series)]
-        data = _as_array(data)
-    if data.ndim == 1:
-        return [(name, data)]
-    if data.ndim != 2:
-        raise ValueError(f"{name} must have one or two axes, but its shape is {data.shape}.")
-    return [(f"Column {j} of {name}", column) for j, column in enumerate(data.T)]
-
-
-def _as_array(data: Data) -> NDArray[Any]:
-    if np.ma.is_masked(data):
-        return np.where(data.mask, np.array(None), data.data)
-    array = np.asarray(data)
-    if array.dtype.kind in "US" and isinstance(data, Sequence):
-        return np.array(data, dtype=object)  # NumPy would turn NaN and numbers into text
-    return array
-
-
-def _read_column(column: Data, name: str, bool_as_number: bool) -> Variable:
-    if type(column) is not np.ndarray:
-        column = _frames.series_values(column, name)
-        if isinstance(column, _frames.Coded):
-            return from_levels(name, *column)
-    kind = column.dtype.kind
-    if kind in "fiu" or (kind == "b" and bool_as_number):
-        return Variable(name, np.ascontiguousarray(column, dtype=np.float64))
-    if kind == "b":
-        return Variable(name, column.astype(np.float64), [False, True]).without_unused_levels()
-    if kind in "Mm":
-        return Variable(name, _microseconds(column))
-    if kind in "US":
-        return from_levels(name, *_labels.code_text(column))
-    if kind not in "OT":
-        raise ValueError(f"{name} has the dtype {column.dtype}, but must hold numbers or labels.")
-    try:
-        codes, levels = _labels.code_objects(np.require(column, object, "W"))
-    except TypeError as error:
-        raise ValueError(f"{name} must hold numbers or labels: {error}.") from None
-    numbers = [_as_number(level) for level in levels]
-    if None not in numbers:
-        return Variable(name, np.array(numbers)[codes])
-    if len(numbers) - numbers.count(None) > MOST_NUMERIC_LEVELS:
-        raise ValueError(
-            f"{name} mixes numbers with labels such as {levels[numbers.index(None)]!r}. Use NaN "
-            "for a missing number."
-        )
-    return from_levels(name, codes, levels)
-
-
-def from_levels(name: str, codes: Data, levels: list[Any], ordered: bool = False) -> Variable:
-    """Make a variable from positions in `levels`, where -1 is missing, and sort the levels."""
-    used = np.zeros(len(levels) + 1, bool)
-    used[codes] = True
-    order = [i for i, level in enumerate(levels) if used[i] and not _is_missing(level)]
-    plain = [_builtin(level) for level in levels]
-    if not ordered:
-        order.sort(key=lambda i: (isinstance(plain[i], str), plain[i]))
-        numbers = as_numbers([plain[i] for i in order])
-        if numbers is not None:  # "10" comes after "9"
-            order = [order[i] for i in numbers.argsort(kind="stable")]
-    position = np.full(len(levels) + 1, np.nan)
-    position[order] = np.arange(len(order))
-    return Variable(name, position[codes], [plain[i] for i in order], plain if ordered else None)
-
-
-def as_numbers(levels: list[Any]) -> Floats | None:
-    """The numbers that the levels are, or spell."""
-    try:
-        return np.array([float(level) for level in levels])
-    except ValueError:
-        return None
-
-
-def _microseconds(times: NDArray[Any]) -> Floats:
-    """One unit for all times, so that chunks and edges agree."""
-    elapsed = times - np.datetime64(0, "us") if times.dtype.kind == "M" else times
-    return elapsed / np.timedelta64(1, "us")
-
-
-def _is_missing(level: Any) -> bool:
-    return level is None or type(level).__name__ == "NAType" or bool(level != level)
-
-
-def _as_number(level: Any) -> float | None:
-    if _is_missing(level):
-        return math.nan
-    if isinstance(level, Real | Decimal) and not isinstance(level, bool):
-        return float(level)
-    if isinstance(level, datetime) and level.tzinfo:
-        level = level.astimezone(UTC).replace(tzinfo=None)
-    if isinstance(level, date | timedelta):
-        return float(
-            _microseconds(np.array(level, "M8[us]" if isinstance(level, date) else "m8[us]"))
-        )
-    return None
-
-
-def _builtin(level: Any) -> bool | int | float | str:
-    """Levels are stored with the estimator, so they are reduced to plain numbers and text."""
-    level = level.item() if isinstance(level, np.generic) else level
-    return level if type(level) in (bool, int, float, str) else str(level)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from csdr._data.targets import Binned, Targets, Variable
-from csdr._design.slicing import TooLittleDataError
+from csdr._data.targets import Binned, Targets
+from csdr._data.variables import Variable
 from csdr._native import _quantiles
+from csdr._support.errors import TooLittleDataError
 from csdr._support.typing import Floats, Indices
 
 ROWS_PER_FEATURE = 10  # so that adjusting costs at most a tenth of the rows
@@ -136,5 +137,5 @@ def _curve(variable: Variable, targets: Targets, room: float) -> Curve:
 
 def _products(curves: list[Curve], labelled: list[Indicators]) -> list[Product]:
     lines = [curve._replace(degree=0) for curve in curves]
-    pairs = [*combinations(lines, 2), *((line, other) for line in lines for other in labelled)]
-    return [Product(*pair) for pair in pairs]
+    with_labels = [Product(line, other) for line in lines for other in labelled]
+    return [Product(*pair) for pair in combinations(lines, 2)] + with_labels

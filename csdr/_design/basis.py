@@ -10,7 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from csdr._data.targets import MOST_NUMERIC_LEVELS, Targets, Variable
+from csdr._data.targets import Targets
+from csdr._data.variables import MOST_NUMERIC_LEVELS, Variable
+from csdr._design.kernels import Kernel
 from csdr._native import _core, _quantiles, _scores
 from csdr._support.resources import check_memory
 from csdr._support.typing import Floats, Indices, Labels
@@ -158,13 +160,15 @@ class Basis(NamedTuple):
             np.concatenate([features for _, features in groups], out=out[:, rows])
         return out.T
 
-    def method(self, kernel: str, *, resampled: bool = False) -> _core.Method:
+    def method(self, kernel: Kernel, *, resampled: bool = False) -> _core.Method:
         kinds = self.kinds
         of_y, size = int(kinds.searchsorted(Kind.INDEX)), self.targets.size.effective
         if resampled:
             size /= 2  # a resample carries the sample's noise as well as its own
         places = kinds.searchsorted(kinds).astype(np.int32)
-        return _core.Method.soft(kernel, places, self.groups, PRIOR_PENALTY[kinds], of_y, size)
+        return _core.Method.soft(
+            kernel.compiled, places, self.groups, PRIOR_PENALTY[kinds], of_y, size
+        )
 
     def index_slices(self, edges: Floats) -> Labels:
         parts = (self._index(_w_groups(self.w_rules, part)) for _, part in _chunks(self.targets))

@@ -7,10 +7,12 @@ nothing. Counts and ages have many thin values in their tails, and stay measurem
 
 import numpy as np
 
-from csdr._data.targets import Targets, Variable
-from csdr._design.slicing import MOST_CODES, Plan, varying_columns
+from csdr._data.targets import Targets
+from csdr._data.variables import Variable, varying_columns
+from csdr._design.design import Rules, Scatter
 from csdr._native import _quantiles
 
+MOST_CODES = 256  # numbers with more distinct values are always measurements
 # With fewer rows a value, SIR on a weak signal loses over 10% to the further slices.
 ROWS_PER_CLASS = 20
 ROWS_PER_SITE = 30  # y is cut in three inside each
@@ -20,19 +22,25 @@ AMPLE_ROWS = 100
 ROWS_PER_COLUMN = 5  # for a slice's covariance
 
 
-def with_codes_as_levels(targets: Targets, plan: Plan, columns: int) -> Targets:
+def with_codes_as_levels(targets: Targets, rules: Rules, columns: int) -> Targets:
     if targets.size.observations < 3 * ROWS_PER_CLASS:
         return targets
-    y, w, by_means = targets.y, targets.w, not plan.second_order
+    y, w, by_means = (
+        targets.y,
+        targets.w,
+        not (rules.kernel.by_slice or rules.least_scatter is Scatter.BY_CELL),
+    )
     least = 0 if by_means else ROWS_PER_COLUMN * columns
-    if plan.finds_codes:
+    if rules.finds_codes:
         rows = max(ROWS_PER_CLASS, least) * _slices_of_others(y)
         y = [_as_levels(variable, targets, rows, by_means and len(y) == 1) for variable in y]
-    if plan.n_w_slices == "auto":
+    if w and rules.n_w_slices == "auto":
         # A partial kernel is wrong if codes are merged, and adjusts for what it cannot slice.
-        rows = max(ROWS_PER_SITE, least) * (1 if plan.partial else _slices_of_others(w))
-        w = [_as_levels(variable, targets, rows, by_means and plan.partial) for variable in w]
-    return targets._replace(y=y, w=w)
+        rows = max(ROWS_PER_SITE, least) * (1 if rules.kernel.partial else _slices_of_others(w))
+        w = [
+            _as_levels(variable, targets, rows, by_means and rules.kernel.partial) for variable in w
+        ]
+    return Targets(y, w, *targets[2:])
 
 
 def _slices_of_others(variables: list[Variable]) -> float:

@@ -2,20 +2,14 @@
 
 import numpy as np
 
-from csdr._data.targets import Targets, Variable
+from csdr._data.targets import Targets
+from csdr._data.variables import Variable
 from csdr._design.adjusters import Adjusters, binned_parts, fitted_parts
-from csdr._design.slicing import (
-    Layout,
-    Plan,
-    choose_w_slices,
-    scatter_groups,
-    slice_column,
-    slice_response,
-)
-from csdr._moments.moments import Design
+from csdr._design.design import Design, Layout, Rules
+from csdr._design.slicing import choose_w_slices, combine_all, slice_column, slice_response
 from csdr._native import _labels, _quantiles
 from csdr._native._labels import count
-from csdr._support.typing import Floats, Labels
+from csdr._support.typing import Floats, Labels, totals_by
 
 LEAST_STRATUM_ROWS = 15  # a row's rank among fewer says too little of its y
 ROWS_PER_VALUE = 6  # with two rows for each slice of y, a value that repeats is a stratum
@@ -24,39 +18,34 @@ MOST_SEPARATE_SLICES = 10  # of W. With more, partial SAVE's error is at least d
 SIZE_CLASSES = 1.5, 2.5, 3.5, 4.5, 7.5, 15.5  # centring leaves 1 - 1/rows of a slice's variance
 
 
-def partial_design(targets: Targets, plan: Plan, columns: int) -> Design:
-    counts = choose_w_slices(targets, plan)
-    w = np.zeros(len(targets.y[0].values), np.int32)
-    for j, n_slices in counts.items():
-        w = _labels.combine(w, slice_column(targets.w[j], targets.weights, n_slices))[0]
+def partial_design(targets: Targets, rules: Rules, columns: int) -> Design:
+    counts = choose_w_slices(targets, rules)
+    w = combine_all([slice_column(targets.w[j], targets.weights, n) for j, n in counts.items()])[0]
     unsliced = [j for j in range(len(targets.w)) if j not in counts]
     curved = [
         j
         for j, variable in enumerate(targets.w)
-        if (plan.adjusts or j in unsliced) and _varies_inside(variable, counts.get(j, 1))
+        if (rules.adjusts or j in unsliced) and _varies_inside(variable, counts.get(j, 1))
     ]
     features = Adjusters(binned_parts(targets.binned) + fitted_parts(targets, curved, unsliced))
 
-    strata = _strata(targets, [targets.w[j] for j in curved], w) if plan.adjusts else w
-    places = slice_response(targets, plan.n_nested_slices, within=strata)
+    strata = _strata(targets, [targets.w[j] for j in curved], w) if rules.adjusts else w
+    places = slice_response(targets, rules.n_slices, within=strata)
     cells, rows = _labels.combine(w, places)
     w, places = w[rows], places[rows]
     families = w
-    if plan.second_order and plan.finds_codes:
-        sizes = np.bincount(cells, targets.weights) * (
-            targets.size.observations / targets.size.total
-        )
-        families = _families(w, np.bincount(w, sizes), columns)
+    if rules.kernel.by_slice and rules.finds_codes:
+        sizes = totals_by(cells, targets.weights) * (targets.size.observations / targets.size.total)
+        families = _families(w, totals_by(w, sizes), columns)
     joint, first_cells = _labels.combine(families, places)
     y = np.arange(len(w), dtype=np.int32) - w.searchsorted(w).astype(np.int32)
-    layout = Layout(columns, y, w, joint, scatter_groups(plan, y, columns))
     return Design(
-        layout,
+        Layout(columns, y, w, joint, families[first_cells]),
+        rules.scatter(len(y), columns).groups(y),
         targets.size,
         cells,
         targets.weights,
-        features=features if features.width else None,
-        families=families[first_cells],
+        features if features.width else None,
     )
 
 

@@ -3,47 +3,37 @@
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.utils import check_random_state
 
 from csdr._data.targets import SampleSize
-from csdr._moments.moments import N_BLOCKS, Design
+from csdr._design.design import Design, Draws
 from csdr._native import _labels
+from csdr._support.random import RandomState, make_generator
 from csdr._support.resources import check_memory
-from csdr._support.typing import Blocks, Floats, Indices
+from csdr._support.typing import Floats, Indices
 
+# Of rows, which a bootstrap of large n draws in their place. On 30,000 rows, 512 gave the surface
+# of the row bootstrap within its noise.
+N_BLOCKS = 512
 MOST_ROWS = 10_000  # above this, blocks are drawn
 # Blocks give way to rows if their moments would be larger than this and than the rows' counts.
 MOST_BLOCK_NUMBERS = 1 << 27
 DRAWS_AT_ONCE = 1 << 16
 NEVER_LOST = 15  # rows; a resample misses them all with chance exp(-15), or 3e-7
 
-RandomState = int | np.random.RandomState | np.random.Generator | None
+
+class Bootstrap(NamedTuple):
+    size: int
+    random_state: RandomState
 
 
-def make_generator(random_state: RandomState) -> np.random.Generator:
-    """As in scikit-learn, None draws from NumPy's global state, which `np.random.seed` sets."""
-    if random_state is None or isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(check_random_state(random_state).randint(2**31, size=4))
-    return np.random.default_rng(random_state)
-
-
-class Draws(NamedTuple):
-    """Each resample's weight for each row or, if there are blocks, its multiple of each block."""
-
-    weights: Floats
-    blocks: Blocks | None = None
-
-    def take(self, rows: slice) -> "Draws":
-        if self.blocks is None:
-            return Draws(self.weights[:, rows])
-        return Draws(self.weights, self.blocks[rows])
-
-
-def draw(design: Design, count: int, rng: np.random.Generator, *, streaming: bool = False) -> Draws:
-    """Draw `count` resamples.
+def draw(design: Design, bootstrap: Bootstrap, *, salt: int | None = None) -> Draws:
+    """A chunk of a stream passes a `salt` of its own.
 
     A stream does not know its length, so there each unit is drawn a Poisson number of times.
     """
+    count, rng, streaming = bootstrap.size, make_generator(bootstrap.random_state), salt is not None
+    if salt is not None:
+        rng = np.random.default_rng([int(rng.integers(2**63)), salt])
     n = len(design.cells)
     block_numbers = (N_BLOCKS + count) * design.moment_size()
     by_rows = n <= MOST_ROWS or block_numbers > max(MOST_BLOCK_NUMBERS, count * n)

@@ -1,88 +1,62 @@
 """From y and W to the cell of each row, and the slices of each cell."""
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
-from csdr._data.targets import Targets, Variable, from_levels, read_variables
+from csdr._data.targets import Targets
+from csdr._data.variables import Variable, varying_columns
+from csdr._design.design import Design, Layout, Rules, Scatter, SliceCount
 from csdr._native import _labels, _quantiles
 from csdr._native._labels import count
-from csdr._support.typing import Data, Floats, Indices, Labels
+from csdr._support.typing import Floats, Indices, Labels
 
-# n_w_slices="auto" makes no more slices of W than this, which bounds the moments' size.
-MOST_W_SLICES = 128
-MOST_CODES = 256  # numbers with more distinct values are always measurements
-MOST_NUMBERS_FOR_TESTS = 1 << 22  # past this, SIR's tests take the slices' covariances to be equal
-
-SliceCount = int | None  # None gives each distinct value a slice
-
-
-class Plan(NamedTuple):
-    """How an estimator slices, and which covariances its kernels need."""
-
-    n_slices: SliceCount
-    n_w_slices: SliceCount | str = "auto"
-    n_nested_slices: SliceCount = None
-    partial: bool = False  # y is sliced only inside the slices of W
-    scatter: str = "total"  # or one for each slice of "y", or for each "cell"
-    only_for_tests: bool = False  # the kernel itself needs only the total scatter
-    second_order: bool = False  # a kernel uses the slices' covariances
-    adjusts: bool = False  # for W inside its slices; see _conditioning.py
-    finds_codes: bool = False  # in y; see _codes.py
-    least_cell_rows: int = 5  # what n_w_slices="auto" leaves in the average joint slice
-
-    def for_covariances(self) -> "Plan":
-        """A kernel of the joint slices' covariances needs larger slices than one of their means."""
-        return self._replace(scatter="cell", second_order=True, least_cell_rows=25)
+# What n_w_slices="auto" keeps to. The paper has 2 slices of W at n = 150 and 3 at n = 250.
+ROWS_FOR_THREE_SLICES = 200
+MOST_W_SLICES = 128  # bounds the moments' size
+ROWS_PER_MEAN = 5  # in the average joint slice; the paper's smallest has 9
+ROWS_PER_COVARIANCE = 25
 
 
-class Layout(NamedTuple):
-    """For each cell: its slice of y, its slice of W, its joint slice, and its scatter's group."""
-
-    columns: int
-    y: Labels
-    w: Labels
-    joint: Labels
-    groups: Labels
-
-
-class TooLittleDataError(ValueError):
-    """The rows cannot support a fit. More of them might, so a stream waits."""
+def direct_design(targets: Targets, rules: Rules, columns: int) -> Design:
+    """A cell for each slice of y."""
+    cells = slice_response(targets, rules.n_slices)
+    y = np.arange(count(cells), dtype=np.int32)
+    layout = Layout(columns, y, np.zeros(len(y), np.int32), y)
+    return Design(
+        layout, rules.scatter(len(y), columns).groups(y), targets.size, cells, targets.weights
+    )
 
 
-def read_edges(given: Data, name: str) -> Floats:
-    if np.ndim(given) == 1 and len(given):
-        _, cuts, levels, _ = read_variables(given, name, len(given))[0]
-        if levels is None and not np.isnan(cuts).any() and (cuts[1:] > cuts[:-1]).all():
-            return cuts
-    raise ValueError(f"{name} must be increasing numbers or dates. Got {given!r}.")
-
-
-def edges_by_column(variables: list[Variable], edges: Data, name: str) -> list[Floats | None]:
-    """None for a column that has no edges, or holds labels."""
-    shared = all(entry is not None and np.ndim(entry) == 0 for entry in edges)
-    if not shared and len(edges) != len(variables):
-        raise ValueError(f"{name} has {len(edges)} entries for {len(variables)} columns.")
-    return [
-        None if given is None or variable.levels is not None else read_edges(given, name)
-        for variable, given in zip(
-            variables, [edges] * len(variables) if shared else edges, strict=True
+def envelope_design(
+    targets: Targets, rules: Rules, columns: int, counts: dict[int, SliceCount] | None = None
+) -> Design:
+    """A cell for each joint slice and slice of y that meet."""
+    counts = counts or choose_w_slices(targets, rules)
+    by_column = {j: slice_column(targets.w[j], targets.weights, n) for j, n in counts.items()}
+    w = combine_all(list(by_column.values()))[0]
+    joint = _labels.combine(w, slice_response(targets, rules.n_nested_slices, within=w))[0]
+    y = slice_response(targets, rules.n_slices)
+    cells, rows = _labels.combine(joint, y)
+    y = y[rows]
+    first, *others = varying_columns(targets.y)
+    response = Variable(
+        "y", y.astype(np.float64), list(range(count(y))) if others else first.levels
+    )
+    extras = [
+        targets.w[j]._replace(
+            values=np.where(np.isnan(targets.w[j].values[rows]), np.nan, own[rows])
         )
+        for j, own in by_column.items()
     ]
-
-
-def apply_edges(variable: Variable, cuts: Floats | None, *, as_levels: bool = False) -> Variable:
-    """Replace each number by that of the interval that it falls in.
-
-    Levels are never merged again. Numbers may be, by the slices inside those of W.
-    """
-    if cuts is None:
-        return variable
-    intervals = _quantiles.label(variable.values, cuts)
-    if as_levels:
-        return from_levels(variable.name, intervals, [*range(cuts.size + 1), None])
-    return Variable(variable.name, intervals.astype(np.float64))
+    return Design(
+        Layout(columns, y, w[rows], joint[rows]),
+        rules.scatter(len(y), columns).groups(y),
+        targets.size,
+        cells,
+        targets.weights,
+        cell_slices=Targets([response], extras, None, targets.size),
+    )
 
 
 def column_edges(values: Floats, weights: Floats | None, n_slices: SliceCount) -> Floats:
@@ -96,14 +70,6 @@ def slice_column(variable: Variable, weights: Floats | None, n_slices: SliceCoun
     if variable.levels is not None:
         return variable.codes()
     return _quantiles.label(variable.values, column_edges(variable.values, weights, n_slices))
-
-
-def varying_columns(variables: list[Variable]) -> list[Variable]:
-    """The columns that are not constant, or the first if all are."""
-    if len(variables) < 2:
-        return variables
-    varying = [v for v in variables if _quantiles.few_distinct(v.values, 1) is None]
-    return varying or variables[:1]
 
 
 def slice_response(targets: Targets, n_slices: SliceCount, within: Labels | None = None) -> Labels:
@@ -136,14 +102,16 @@ def _nest(outer: Labels | None, inner: Labels | None) -> Labels | None:
     return _labels.combine(outer, inner)[0]
 
 
-def choose_w_slices(targets: Targets, plan: Plan) -> dict[int, SliceCount]:
-    """The number of slices for each column of W that is used."""
+def choose_w_slices(targets: Targets, rules: Rules) -> dict[int, SliceCount]:
+    """The number of slices for each column of W that is sliced."""
     columns = range(len(targets.w))
-    if not isinstance(plan.n_w_slices, str):
-        return dict.fromkeys(columns, plan.n_w_slices)
+    if not isinstance(rules.n_w_slices, str):
+        return dict.fromkeys(columns, rules.n_w_slices)
     n = targets.size.effective
-    budget = min(n / (plan.least_cell_rows * (plan.n_nested_slices or 3)), MOST_W_SLICES)
-    for n_slices in (2,) if n < 200 else (3, 2):
+    rows = ROWS_PER_COVARIANCE if rules.needed_scatter is Scatter.BY_CELL else ROWS_PER_MEAN
+    nested = rules.n_slices if rules.kernel.partial else rules.n_nested_slices
+    budget = min(n / (rows * (nested or 3)), MOST_W_SLICES)
+    for n_slices in (2,) if n < ROWS_FOR_THREE_SLICES else (3, 2):
         if math.prod(_most_slices(variable, n_slices) for variable in targets.w) <= budget:
             return dict.fromkeys(columns, n_slices)
 
@@ -154,7 +122,7 @@ def choose_w_slices(targets: Targets, plan: Plan) -> dict[int, SliceCount]:
     chosen: list[int] = []
     combined = np.zeros_like(response)
     # A partial kernel slices labels first, and for as long as y can be cut inside them.
-    first = [plan.partial and variable.levels is not None for variable in targets.w]
+    first = [rules.kernel.partial and variable.levels is not None for variable in targets.w]
     for j in sorted(columns, key=lambda j: (not first[j], -strengths[j])):
         candidate, cells = _labels.combine(combined, halves[j])
         if len(cells) <= (n / 3 if first[j] else budget) or not combined.any():
@@ -180,82 +148,13 @@ def _association(first: Labels, second: Labels, targets: Targets) -> float:
     return float(targets.size.effective * contingency - df) / math.sqrt(2 * df) if df else -math.inf
 
 
-class Cells(NamedTuple):
-    labels: Labels  # each row's cell
-    layout: Layout
-    slices: Targets | None = None  # each cell's slice of y and of each column of W that is used
-
-
-def make_cells(
-    targets: Targets, plan: Plan, columns: int, w_slices: dict[int, SliceCount] | None = None
-) -> Cells:
-    """Cells are the finest slices that any of the plan's kernels needs."""
-    if not targets.w:
-        labels = slice_response(targets, plan.n_nested_slices if plan.partial else plan.n_slices)
-        y = np.arange(count(labels), dtype=np.int32)
-        w = np.zeros(len(y), np.int32)
-        return Cells(labels, Layout(columns, y, w, y, scatter_groups(plan, y, columns)))
-
-    w_slices = choose_w_slices(targets, plan) if w_slices is None else w_slices
-    by_column = {j: slice_column(targets.w[j], targets.weights, n) for j, n in w_slices.items()}
-    w = np.zeros(len(targets.y[0].values), np.int32)
-    for labels in by_column.values():
-        w = _labels.combine(w, labels)[0]
-    joint = _labels.combine(w, slice_response(targets, plan.n_nested_slices, within=w))[0]
-    y = slice_response(targets, plan.n_slices)
-    labels, rows = _labels.combine(joint, y)
-    y = y[rows]
-    layout = Layout(columns, y, w[rows], joint[rows], scatter_groups(plan, y, columns))
-    first, *others = varying_columns(targets.y)
-    y_levels = first.levels if not others else list(range(count(y)))
-    extras = [
-        targets.w[j]._replace(
-            values=np.where(np.isnan(targets.w[j].values[rows]), np.nan, own[rows])
-        )
-        for j, own in by_column.items()
-    ]
-    slices = Targets([Variable("y", y.astype(np.float64), y_levels)], extras, None, targets.size)
-    return Cells(labels, layout, slices)
-
-
-def scatter_groups(plan: Plan, y: Labels, columns: int) -> Labels:
-    if plan.only_for_tests and len(y) * columns**2 > MOST_NUMBERS_FOR_TESTS:
-        return np.zeros(len(y), np.int32)
-    if plan.scatter == "cell":
-        return np.arange(len(y), dtype=np.int32)
-    return y if plan.scatter == "y" else np.zeros(len(y), np.int32)
+def combine_all(columns: list[Labels]) -> tuple[Labels, Indices]:
+    """Number the combinations of labels that occur, and give one row that has each."""
+    combined = np.zeros(len(columns[0]), np.int32)
+    for labels in columns:
+        combined, rows = _labels.combine(combined, labels)
+    return combined, rows
 
 
 def distinct_rows(variables: list[Variable]) -> tuple[Labels, Indices]:
-    """Number the combinations of values that occur, and give one row that has each."""
-    labels = np.zeros(len(variables[0].values), np.int32)
-    for variable in variables:
-        labels, rows = _labels.combine(labels, slice_column(variable, None, None))
-    return labels, rows
-
-
-def check_sliceable(targets: Targets) -> None:
-    """Refuse targets from which nothing can be learnt."""
-    n = targets.size.effective if targets.size.total else 0
-    if n == 0:
-        raise TooLittleDataError(
-            "sample_weight is zero for every row. Give some rows a positive weight."
-        )
-    if n <= 1:
-        raise TooLittleDataError("X has 1 sample, but at least 2 rows with weight are needed.")
-    if all(_quantiles.few_distinct(variable.values, 1) is not None for variable in targets.y):
-        raise TooLittleDataError(
-            "y is constant (it has one class, or lies within one of the given slices), so there is "
-            "nothing to explain."
-        )
-    if len(varying_columns(targets.y)) > 2 and count(slice_response(targets, 2)) > n / 2:
-        raise TooLittleDataError(
-            f"y has {len(targets.y)} columns, too many to slice with {n:g} rows. Pass fewer."
-        )
-    for variable in (*targets.y, *targets.w):
-        levels, rows = len(variable.levels or ()), targets.size.observations
-        if levels >= rows or levels > max(2 * rows / 3, 30):
-            raise TooLittleDataError(
-                f"{variable.name} has a level for every row, or nearly ({levels} in {rows:g}), "
-                "as an ID column or numbers held as text would. Drop it, or pass it as numbers."
-            )
+    return combine_all([slice_column(variable, None, None) for variable in variables])

@@ -1,23 +1,30 @@
-"""The estimators that are a single kernel of sliced moments."""
+"""The estimators that are a single kernel of y's slices."""
 
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from csdr._design.slicing import Plan
 from csdr._estimators.docstrings import documented
-from csdr._estimators.kernel_estimator import SLICES
-from csdr._estimators.reducer import Constraints
-from csdr._estimators.streaming import EDGES, SlicedEstimator, SlicedWithW
-from csdr._inference.significance import HasTests
-from csdr._support.typing import Data
+from csdr._estimators.parameters import EDGES, SLICES, slicing_rules, unless_auto
+from csdr._estimators.streaming import Streams
+from csdr._estimators.tested import HasTests
+from csdr._methods.direct import Direct
+from csdr._support.scikit import Constraints
+from csdr._support.typing import Input
 
 
-class SingleKernel(SlicedEstimator):
+class SingleKernel(Streams):
+    _kernel: ClassVar[str]
+    _parameter_constraints: ClassVar[Constraints] = {
+        **Streams._parameter_constraints,
+        "n_slices": SLICES,
+        "slice_edges": EDGES,
+    }
+
     def __init__(
         self,
         n_components: int | str = "auto",
         *,
         n_slices: int | str | None = "auto",
-        slice_edges: Data = None,
+        slice_edges: Input = None,
         shrinkage: float | str = "auto",
         weight_type: str = "sampling",
         n_jobs: int | None = None,
@@ -29,9 +36,12 @@ class SingleKernel(SlicedEstimator):
         self.weight_type = weight_type
         self.n_jobs = n_jobs
 
-    def _plan(self, columns: int) -> Plan:
-        plan = self._plan_slices(self._slice_count(), columns)
-        return plan._replace(only_for_tests=self._kernel == "sir")
+    def _method(self) -> Direct:
+        tested = isinstance(self, HasTests)
+        rules = slicing_rules(
+            self._kernel, self.n_slices, self.slice_edges, tested=tested, streams=True
+        )
+        return Direct(rules, self.n_components, unless_auto(self.shrinkage))
 
 
 @documented
@@ -153,7 +163,7 @@ class CUME(SingleKernel):
         n_components: int | str = "auto",
         *,
         n_slices: int | str | None = 2000,
-        slice_edges: Data = None,
+        slice_edges: Input = None,
         shrinkage: float | str = "auto",
         weight_type: str = "sampling",
         n_jobs: int | None = None,
@@ -166,124 +176,3 @@ class CUME(SingleKernel):
             weight_type=weight_type,
             n_jobs=n_jobs,
         )
-
-
-def direct_counterpart(estimator: Any) -> SingleKernel:
-    """An envelope estimator's kernel alone, with the parameters that the two share."""
-    direct = {"sir": SIR, "save": SAVE, "dr": DirectionalRegression, "cume": CUME}[estimator.kernel]
-    shared = direct._parameter_constraints.keys() & estimator._parameter_constraints.keys()
-    return direct(**{name: getattr(estimator, name) for name in shared})
-
-
-class PartialKernel(HasTests, SlicedWithW, SlicedEstimator):
-    _parameter_constraints: ClassVar[Constraints] = {
-        **SlicedEstimator._parameter_constraints,
-        "n_w_slices": SLICES,
-        "w_slice_edges": EDGES,
-        "adjust": ["boolean"],
-    }
-
-    def __init__(
-        self,
-        n_components: int | str = "auto",
-        *,
-        n_slices: int | str | None = "auto",
-        n_w_slices: int | str | None = "auto",
-        slice_edges: Data = None,
-        w_slice_edges: Data = None,
-        adjust: bool = True,
-        shrinkage: float | str = "auto",
-        weight_type: str = "sampling",
-        n_jobs: int | None = None,
-    ) -> None:
-        self.n_components = n_components
-        self.n_slices = n_slices
-        self.n_w_slices = n_w_slices
-        self.slice_edges = slice_edges
-        self.w_slice_edges = w_slice_edges
-        self.adjust = adjust
-        self.shrinkage = shrinkage
-        self.weight_type = weight_type
-        self.n_jobs = n_jobs
-
-    def _plan(self, columns: int) -> Plan:
-        scatter = "cell" if self._by_slice(columns) else "total"
-        n_slices = self._slice_count()
-        nested, auto = 3 if isinstance(n_slices, str) else n_slices, n_slices == "auto"
-        plan = Plan(
-            None,
-            self.n_w_slices,
-            nested,
-            partial=True,
-            scatter=scatter,
-            finds_codes=auto,
-            adjusts=bool(self.adjust),
-        )
-        return (
-            plan.for_covariances()
-            if self._kernel == "partial_save"
-            else plan._replace(only_for_tests=True)
-        )
-
-
-@documented
-class PartialSIR(PartialKernel):
-    """Partial sliced inverse regression (Chiaromonte, Cook and Li, 2002).
-
-    It finds the directions of X that matter for y *given* W, for models that will also be given W.
-    y is cut inside each slice of W, by default in three. With S the covariance of Z given W, the
-    kernel is ``S^(-1/2) (K_joint - K_W) S^(-1/2)``, and it is given W that the scores have identity
-    covariance.
-
-    Parameters
-    ----------
-    {slices}
-    {w}
-    {adjust}
-    {shared}
-
-    Attributes
-    ----------
-    {fitted}
-
-    Examples
-    --------
-    >>> from csdr import PartialSIR
-    >>> from csdr.datasets import load_pima
-    >>> pima = load_pima()
-    >>> PartialSIR(2).fit(pima.data, pima.target, W=pima.W).transform(pima.data).shape
-    (392, 2)
-    """
-
-    _kernel = "partial_sir"
-
-
-@documented
-class PartialSAVE(PartialKernel):
-    """Partial sliced average variance estimation (Shao, Cook and Weisberg, 2009).
-
-    SAVE over the slices of y inside each slice of W, with Z standardised by its covariance pooled
-    within the slices of W. It is within those slices that the scores have identity covariance.
-
-    Parameters
-    ----------
-    {slices}
-    {w}
-    {adjust}
-    {shared}
-
-    Attributes
-    ----------
-    {fitted}
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> from csdr import PartialSAVE
-    >>> rng = np.random.default_rng(0)
-    >>> X, W = rng.standard_normal((1000, 4)), rng.integers(2, size=1000)
-    >>> int(np.abs(PartialSAVE(1).fit(X, X[:, 1] ** 2 + 5 * W, W=W).components_).argmax())
-    1
-    """
-
-    _kernel = "partial_save"

@@ -1,68 +1,90 @@
-"""What a pickle holds, and how those of earlier releases are brought up to date."""
+"""What a pickle holds: builtins and arrays, with each of csdr's types as a dict of named fields.
 
+The names of those types and of their fields are therefore part of the format.
+"""
+
+from dataclasses import fields, is_dataclass
 from typing import Any
 
 import numpy as np
 from sklearn import config_context
 
-from csdr._support.typing import Attributes
+from csdr._data.targets import SampleSize, Targets
+from csdr._data.variables import Variable
+from csdr._design.design import Layout, Scatter
+from csdr._design.kernels import KERNELS, Kernel
+from csdr._estimators.format1 import from_format_1
+from csdr._inference.evidence import Evidence
+from csdr._moments.moments import Moments
+from csdr._moments.stream import Stream
+from csdr._moments.summary import Summary, Tails
+from csdr._support.scikit import pop_requests
+from csdr._support.typing import Floats
 
 # Raise this with any change to what a pickle holds, and add a migration.
 PICKLE_FORMAT = 2
-ROUTED_METHODS = "fit", "partial_fit"
+ENCODED = "_evidence", "_stream"
+RECORDS = Evidence, Layout, Moments, SampleSize, Stream, Summary, Tails, Targets, Variable
+BUILDERS: dict[str, Any] = {cls.__name__: cls for cls in RECORDS} | {
+    "Kernel": lambda name: KERNELS[name],
+    "Scatter": lambda name: Scatter[name],
+}
 
 
-def to_state(attributes: Attributes) -> Attributes:
-    return _with_plain_requests(attributes) | {"_format": PICKLE_FORMAT}
+def to_state(attributes: dict[str, Any]) -> dict[str, Any]:
+    state = {key: _encode(value) if key in ENCODED else value for key, value in attributes.items()}
+    requests = pop_requests(state)
+    return state | {"_format": PICKLE_FORMAT, "_requests": requests}
 
 
-def from_state(estimator: Any, state: Attributes) -> None:
-    state = dict(state)
+def from_state(estimator: Any, stored: dict[str, Any]) -> None:
+    state, name = dict(stored), type(estimator).__name__
     number = state.pop("_format")
     if number > PICKLE_FORMAT:
         raise ValueError(
-            f"This {type(estimator).__name__} was stored in format {number}, and this csdr reads "
-            f"up to {PICKLE_FORMAT}. Upgrade csdr."
+            f"This {name} was stored in format {number}, and this csdr reads up to "
+            f"{PICKLE_FORMAT}. Upgrade csdr."
         )
-    if number < 2:
-        state = _from_format_1(state, type(estimator).__name__)
-    requests = state.pop("_requests", {})
-    vars(estimator).update(state)
+    if number == 1:
+        state = from_format_1(state, name)
+    requests = state.pop("_requests")
+    vars(estimator).update(
+        {k: _decode(value) if k in ENCODED else value for k, value in state.items()}
+    )
     with config_context(enable_metadata_routing=True):
         for method, aliases in requests.items():
             getattr(estimator, f"set_{method}_request")(**aliases)
 
 
-def _with_plain_requests(state: Attributes) -> Attributes:
-    """scikit-learn keeps what `set_fit_request` said in objects that change between releases."""
-    state = dict(state)
-    routing = state.pop("_metadata_request", None)
-    if routing is not None:
-        requests = {name: dict(getattr(routing, name).requests) for name in ROUTED_METHODS}
-        state["_requests"] = {name: aliases for name, aliases in requests.items() if aliases}
-    return state
+def _encode(value: Any) -> Any:
+    if isinstance(value, Kernel | Scatter):
+        return {"type": type(value).__name__, "name": value.name}
+    if isinstance(value, RECORDS):
+        value = _without_rows(value)
+        names = [field.name for field in fields(value)] if is_dataclass(value) else value._fields
+        return {"type": type(value).__name__} | {
+            name: _encode(getattr(value, name)) for name in names
+        }
+    return list(map(_encode, value)) if isinstance(value, list | tuple) else value
 
 
-def _from_format_1(state: Attributes, name: str) -> Attributes:
-    state = _with_plain_requests(state)
-    if "_stream" in state and not state["_stream"]["size"][0]:  # it has seen no row with weight
-        state = {key: value for key, value in state.items() if key not in ("_stream", "_waiting")}
-    if "_stream" in state:
-        state["_stream"] |= {"columns": state["n_features_in_"], "extremes": None}
-    if state.get("_evidence"):
-        state["_evidence"] |= {"families": None, "rare": None}
-    if name.startswith("Partial"):
-        state["adjust"] = False
-    numbers = state.pop("_column_numbers", ())
-    if len(numbers) == state.get("n_features_in_"):
-        state["_column_labels"] = [float(number) for number in numbers]
-    state["weight_type"] = "frequency" if _weights_were_repeats(state) else "sampling"
-    return state
+def _decode(value: Any) -> Any:
+    if isinstance(value, dict):
+        return BUILDERS[value["type"]](**{k: _decode(v) for k, v in value.items() if k != "type"})
+    return list(map(_decode, value)) if isinstance(value, list) else value
 
 
-def _weights_were_repeats(state: Attributes) -> bool:
-    """Format 1 took weights for repeats if they were whole numbers."""
-    if "_stream" in state:
-        return bool(state["_stream"]["size"][2])
-    totals = [weights.sum() for weights in state.get("slice_weights_", {}).values()]
-    return bool(np.allclose(totals, state.get("n_samples_", 0), rtol=1e-12, atol=0))
+def _without_rows(value: Any) -> Any:
+    """An origin may be a row of the data, and each extreme is a value of some row."""
+    if isinstance(value, Moments):
+        return value.about(_mean(value))
+    if isinstance(value, Summary) and value.extremes is not None:
+        centre = _mean(value.moments)[: value.extremes.shape[1]]
+        fraction, exponent = np.frexp(value.extremes - centre)
+        return value._replace(extremes=centre + np.ldexp(fraction.round(3), exponent))
+    return value
+
+
+def _mean(moments: Moments) -> Floats:
+    total = moments.sums.reshape(-1, len(moments.origin)).sum(axis=0)
+    return moments.origin + total / (moments.weights.sum() or 1)

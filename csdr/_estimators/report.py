@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from csdr._estimators.reducer import feature_names
-from csdr._inference.significance import HasTests
+from csdr._estimators.attributes import fit_of
+from csdr._estimators.columns import feature_names
 from csdr._support.display import Column, Printable, Section
 
 MOST_ROWS = 12  # of slices, eigenvalues and tests; loadings are listed in full
@@ -17,20 +17,21 @@ TUNING = "nu_", "xi_", "envelope_dim_"
 class Report(Printable):
     """Tables that describe a fit. It prints as text, or as HTML in a notebook."""
 
-    sections: list[Section]
+    tables: list[Section]
 
-    def _sections(self) -> list[Section]:
-        return self.sections
+    def sections(self) -> list[Section]:
+        return self.tables
 
     def __contains__(self, text: str) -> bool:
         return text in repr(self)
 
 
-def summarize(estimator: Any) -> Report:
+def make_report(estimator: Any) -> Report:
+    tested = fit_of(estimator).evidence is not None
     sections = [_overview(estimator), _slices(estimator), _eigenvalues(estimator)]
-    if isinstance(estimator, HasTests) and vars(estimator)["_evidence"]:
-        sections += estimator.dimension_test(max_dimension=MOST_ROWS - 1)._sections()
-        sections += estimator.coordinate_test()._sections()
+    if tested:
+        sections += estimator.dimension_test(max_dimension=MOST_ROWS - 1).sections()
+        sections += estimator.coordinate_test().sections()
     return Report([*sections, _loadings(estimator)])
 
 

@@ -2,30 +2,15 @@
 
 from typing import ClassVar
 
-import numpy as np
-from scipy.special import ndtri
-from sklearn.utils._param_validation import StrOptions
-
-from csdr._data.targets import Targets
-from csdr._design.basis import Basis, fit_basis
-from csdr._design.codes import with_codes_as_levels
-from csdr._design.slicing import Layout, Plan, varying_columns
-from csdr._estimators.classical import direct_counterpart
 from csdr._estimators.docstrings import documented
-from csdr._estimators.kernel_estimator import SLICES, KernelEstimator, WithW
-from csdr._estimators.reducer import Constraints
-from csdr._inference import dimension as _dimension
-from csdr._inference.evidence import Evidence
-from csdr._moments.sample import Problem, Spectrum
-from csdr._moments.summary import Job
-from csdr._native import _core, _labels
-from csdr._support.typing import Attributes
-
-INDEX_EDGES = ndtri(np.arange(1, 5) / 5)  # SAVE sees W through five slices of its index
+from csdr._estimators.parameters import SLICES, slicing_rules, unless_auto
+from csdr._estimators.reducer import ReducerWithW
+from csdr._methods.soft_envelope import SoftEnvelope
+from csdr._support.scikit import Constraints, StrOptions
 
 
 @documented
-class SoftEnvelopeSDR(WithW, KernelEstimator):
+class SoftEnvelopeSDR(ReducerWithW):
     """Directions of X for y, made more accurate by a W that is known only in training.
 
     This is csdr's own method. It regresses X on smooth features of y and W together, shrinks the
@@ -56,7 +41,7 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
     """
 
     _parameter_constraints: ClassVar[Constraints] = {
-        **KernelEstimator._parameter_constraints,
+        **ReducerWithW._parameter_constraints,
         "kernel": [StrOptions({"sir", "save"})],
         "n_slices": SLICES,
     }
@@ -78,46 +63,6 @@ class SoftEnvelopeSDR(WithW, KernelEstimator):
         self.weight_type = weight_type
         self.n_jobs = n_jobs
 
-    @property
-    def _kernel(self) -> str:
-        return self.kernel
-
-    def _plan(self, columns: int) -> Plan:
-        return self._plan_slices(self.n_slices, columns)
-
-    def _without_w(self) -> KernelEstimator:
-        return direct_counterpart(self)
-
-    def _job(self, targets: Targets, columns: int) -> Job:
-        job = super()._job(targets._replace(w=[]), columns)
-        if not targets.w:
-            return job
-        targets = with_codes_as_levels(targets, self._plan(columns), columns)
-        basis = fit_basis(targets._replace(y=varying_columns(targets.y)))
-        design = job.design._replace(features=basis)
-        if self.kernel == "save":
-            cells, rows = _labels.combine(design.cells, basis.index_slices(INDEX_EDGES))
-            own = np.arange(len(rows), dtype=np.int32)
-            layout = Layout(columns, design.cells[rows], np.zeros_like(own), own, own)
-            design = design._replace(cells=cells, layout=layout)
-        return job._replace(design=design)
-
-    def _method(self, problem: Problem, *, resampled: bool = False) -> _core.Method:
-        basis = problem.design.features
-        if isinstance(basis, Basis):
-            return basis.method(self.kernel, resampled=resampled)
-        return super()._method(problem)
-
-    def _auto_dimension(self, problem: Problem, evidence: Evidence) -> int:
-        basis = problem.design.features
-        if isinstance(basis, Basis):
-            return _dimension.by_features(evidence.sample, basis, evidence)
-        return super()._auto_dimension(problem, evidence)
-
-    def _solve(self, problem: Problem) -> Attributes:
-        direct, evidence = self._direct(problem)
-        soft = Spectrum(*problem.sample.fit(self._method(problem)))
-        # The dimension is limited by y's slices as well as by its features.
-        limited = soft._replace(vectors=soft.vectors[: len(direct.vectors)])
-        dimension, signal = self._choose_dimension(problem, limited, evidence)
-        return self._attributes(problem, soft, dimension, signal, evidence)
+    def _method(self) -> SoftEnvelope:
+        rules = slicing_rules(self.kernel, self.n_slices)
+        return SoftEnvelope(rules, self.n_components, unless_auto(self.shrinkage))

@@ -6,25 +6,25 @@ as n grows. It may answer 0.
 
 import math
 from collections.abc import Sequence
-from itertools import count
 from typing import Any
 
 import numpy as np
-from scipy.special import gammaincc, ndtri
+from scipy.special import ndtri
 
-from csdr._data.targets import Variable
+from csdr._data.variables import Variable
 from csdr._design.basis import Basis, Kind, fit_basis
-from csdr._design.slicing import Layout
-from csdr._inference.evidence import Eigenbasis, Evidence
-from csdr._inference.null_laws import dimension_outcome, moved_chi_square, testable_dimensions
-from csdr._moments.sample import Problem
+from csdr._design.design import Layout
+from csdr._design.kernels import KERNELS, NullLaw
+from csdr._inference.evidence import Evidence
+from csdr._inference.null_laws import dimension_outcome, testable_dimensions
+from csdr._moments.sample import Sample
 from csdr._native import _core
+from csdr._native._roots import largest_root
 from csdr._support.typing import Floats, Indices
 
 # Beyond this many rows, evidence for a second or later direction grows only as sqrt(n): an X that
 # is not normal inflates the null roots a little, and enough rows would detect that.
 FULL_CREDIT_ROWS = 500
-TRACY_WIDOM = 46.446, 0.186054, 9.84801  # shape, scale and shift of a gamma law (Chiani, 2014)
 
 Roots = tuple[Sequence[float], int, int]  # squared canonical correlations of p with q variables
 
@@ -41,18 +41,19 @@ def by_bic(eigenvalues: Floats, n: float, penalty: float) -> Indices:
 
 def by_tests(evidence: Evidence) -> int:
     """From the kernel of y alone."""
-    if evidence.kernel.endswith("sir"):
+    if evidence.kernel.null_law is NullLaw.MEANS:
         values = evidence.spectrum.values.tolist()
         roots = values, len(values), evidence.n_contrasts
         return _count_roots([roots], evidence.free_rows + 1)
     basis = evidence.eigenbasis()
     limit, level = testable_dimensions(evidence, basis), min(0.05, 10 / evidence.n)
-    return next((k for k in range(limit) if _p_value(evidence, basis, k) > level), limit)
+    kept = (k for k in range(limit) if dimension_outcome(evidence, basis, k).robust > level)
+    return next(kept, limit)
 
 
-def by_features(sample: _core.Sample, basis: Basis, evidence: Evidence) -> int:
+def by_features(whitened: _core.Whitened, basis: Basis, evidence: Evidence) -> int:
     """With W: find the envelope's rank, then the rank of y's features inside the envelope."""
-    means, directions = sample.canonical(basis.method("sir"))
+    means, directions = whitened.canonical(basis.method(KERNELS["sir"]))
     kinds = np.where(means.any(axis=1), basis.kinds, len(Kind))
     smooth, of_y = kinds <= Kind.Y_EVEN, kinds < Kind.INDEX
     smooth_in_both = smooth | (~of_y & (kinds <= Kind.GAP))
@@ -68,20 +69,20 @@ def by_features(sample: _core.Sample, basis: Basis, evidence: Evidence) -> int:
     return max(found, by_tests(evidence)) if evidence.tails else found
 
 
-def by_cells(problem: Problem, evidence: Evidence) -> int:
+def by_cells(sample: Sample, evidence: Evidence) -> int:
     """`by_features`, with features of the slices of y and W: they need no further pass over X."""
-    moments = problem.summary.moments
-    weights = moments.weights
-    cells = problem.design.cell_slices
+    moments, cells = sample.summary.moments, sample.design.cell_slices
     assert cells is not None
+    weights = moments.weights
     y, w = ([_normal_scores(column, weights) for column in group] for group in (cells.y, cells.w))
     basis = fit_basis(cells._replace(y=y, w=w, weights=weights), few=2)
-    one, all_cells = np.zeros(1, np.int32), np.zeros(len(weights), np.int32)
-    moments = moments._replace(scatters=moments.scatters.sum(axis=0, keepdims=True))
-    moments = moments.with_features(basis.to_array(), all_cells).regroup(all_cells, 1, one, 1)
-    layout = Layout(problem.design.layout.columns, one, one, one, one)
-    sample = _core.Sample(moments, layout, problem.n, 1, 0, None)
-    return by_features(sample, basis, evidence)
+    one, together = np.zeros(1, np.int32), np.zeros(len(weights), np.int32)
+    moments = moments._replace(
+        scatters=moments.scatters.sum(axis=0, keepdims=True), groups=together
+    )
+    moments = moments.with_features(basis.to_array()).regroup(together, one)
+    layout = Layout(sample.design.layout.columns, one, one, one)
+    return by_features(_core.Whitened(moments, layout, sample.n), basis, evidence)
 
 
 def _normal_scores(slices: Variable, weights: Floats) -> Variable:
@@ -94,52 +95,14 @@ def _normal_scores(slices: Variable, weights: Floats) -> Variable:
 
 
 def _count_roots(tests: Sequence[Roots], n: float) -> int:
-    """The tests that reach a rank share its level."""
-    for k in count():
+    """Roy's test of each rank in turn. The tests that reach a rank share its level."""
+    k, credit, level = 0, 1.0, n**-0.5
+    while True:
         p_values = [
-            _largest_root(r[k], k, n, p, q) for r, p, q in tests if k < min(p, q) and p + q < n - 1
+            largest_root(credit * roots[k], n - k, p - k, q - k)
+            for roots, p, q in tests
+            if k < p and k < q and p + q < n - 1
         ]
-        if not p_values or min(p_values) * len(p_values) >= n**-0.5:
-            break
-    return k
-
-
-def _largest_root(root: float, k: int, n: float, p: int, q: int) -> float:
-    """Roy's test between p - k and q - k variables, by Johnstone's (2008) approximation."""
-    if k > 0:
-        root *= min(math.sqrt(FULL_CREDIT_ROWS / n), 1)
-    root, total = min(max(root, 1e-300), 1 - 1e-9), n - 2 - k
-    gamma = 2 * math.asin(math.sqrt((min(p, q) - k - 0.5) / total))
-    phi = 2 * math.asin(math.sqrt((max(p, q) - k - 0.5) / total))
-    centre = 2 * math.log(math.tan((phi + gamma) / 2))
-    spread = math.cbrt(
-        16 / (total**2 * math.sin(phi + gamma) ** 2 * math.sin(phi) * math.sin(gamma))
-    )
-    shape, scale, shift = TRACY_WIDOM
-    return gammaincc(shape, max((math.log(root / (1 - root)) - centre) / spread + shift, 0) / scale)
-
-
-def _p_value(evidence: Evidence, basis: Eigenbasis, k: int) -> float:
-    if evidence.kernel == "cume":
-        return _cumulative_p_value(evidence, basis, k)
-    return dimension_outcome(evidence, basis, k).robust
-
-
-def _cumulative_p_value(evidence: Evidence, basis: Eigenbasis, k: int) -> float:
-    """The noise in CUME's curves is a Brownian bridge, less the k curves that carry signal."""
-    shares = basis.sizes / evidence.n
-    below, column = shares.cumsum(), shares[:, np.newaxis]
-    root = np.sqrt(column)
-    curves = np.linalg.qr(root * np.cumsum(column * basis.means[:, :k], axis=0))[0]
-    above = np.cumsum((root * curves)[::-1], axis=0)[::-1]
-    bridged = root * np.cumsum(column * (above - shares @ above), axis=0)  # covariance @ curves
-    low, high = shares * below**2, shares * (1 - below) ** 2
-    trace = shares @ (below * (1 - below)) - (curves * bridged).sum()
-    square = (
-        high @ (2 * low.cumsum() - low) - 2 * (bridged**2).sum() + ((curves.T @ bridged) ** 2).sum()
-    )
-    statistic, r = (
-        (evidence.n - 1 - k) * evidence.spectrum.values[k:].sum(),
-        len(basis.directions) - k,
-    )
-    return moved_chi_square(statistic, r * trace, 2 * r * square)
+        if not p_values or min(p_values) * len(p_values) >= level:
+            return k
+        k, credit = k + 1, min(math.sqrt(FULL_CREDIT_ROWS / n), 1)

@@ -1,30 +1,26 @@
 """What tests need to know of a fit: its moments, and for some kernels its tails. No rows."""
 
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import null_space, orth
 
-from csdr._design.slicing import Layout
+from csdr._design.design import Layout
+from csdr._design.kernels import Kernel, NullLaw
 from csdr._inference.tails import (
-    Tails,
     blend_tails,
     measure_tails,
     permutation_coefficients,
     residual_axes,
 )
 from csdr._moments.moments import Moments, add_up
-from csdr._moments.sample import Problem, Spectrum
+from csdr._moments.sample import Sample, Spectrum
+from csdr._moments.summary import Probe, Tails
 from csdr._native import _core
 from csdr._native._labels import count
-from csdr._support.typing import Attributes, Floats, Labels
-
-SECOND_ORDER = "save", "partial_save", "dr", "phd"
-PROBE_ROWS = 2048
-
-
-def probe_size(kernel: str) -> int:
-    return PROBE_ROWS if kernel in SECOND_ORDER else 0
+from csdr._support.typing import Floats, Labels
 
 
 class Eigenbasis(NamedTuple):
@@ -47,185 +43,155 @@ class Eigenbasis(NamedTuple):
         return add_up(values, self.groups, count(self.groups))[self.groups]
 
 
-class Evidence(NamedTuple):
-    kernel: str
+@dataclass(eq=False)
+class Evidence:
+    kernel: Kernel
     n: float
     layout: Layout
     moments: Moments
-    tilt_variance: float
-    sample: _core.Sample  # never shrunk
-    spectrum: Spectrum
+    tilt_variance: float = 1.0
+    rare: Floats | None = None
     tails: Tails | None = None
-    families: Labels | None = None
 
-    @property
-    def partial(self) -> bool:
-        return self.kernel.startswith("partial")
+    @classmethod
+    def of(cls, kernel: Kernel, sample: Sample, spectrum: Spectrum) -> "Evidence":
+        """From an unshrunk sample and the kernel's spectrum on it."""
+        design, whitened = sample.design, sample.whitened
+        rare = whitened.rare if kernel.second_order else None
+        found = cls(
+            kernel, sample.n, design.layout, sample.summary.moments, design.tilt_variance, rare
+        )
+        found.whitened, found.spectrum = whitened, spectrum
+        return found
 
-    @property
-    def n_groups(self) -> int:
-        return count(self.groups())
+    @cached_property
+    def whitened(self) -> _core.Whitened:
+        return _core.Whitened(self.moments, self.layout, self.n, rare=self.rare)
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        return Spectrum(*self.whitened.fit(self.kernel.direct))
+
+    @cached_property
+    def groups(self) -> Labels:
+        """For each of the kernel's slices, the group of slices with which it is compared."""
+        if self.layout.families is not None:
+            return self.layout.families
+        slices = self.layout.slices(self.kernel)
+        groups = np.zeros(count(slices), np.int32)
+        if self.kernel.partial:
+            groups[slices] = self.layout.w
+        return groups
 
     @property
     def n_contrasts(self) -> int:
-        return len(self.groups()) - self.n_groups
+        if not self.kernel.partial:
+            return count(self.layout.y) - 1
+        return len(self.groups) - count(self.groups)
 
     @property
     def free_rows(self) -> float:
         """The rows, less the means and slopes that X was centred by."""
-        if not self.partial:
+        if not self.kernel.partial:
             return self.n - 1
         adjusted = len(self.moments.origin) > self.layout.columns
-        return self.n - count(self.layout.w) - (adjusted and self.sample.residuals()[2])
+        return self.n - count(self.layout.w) - (self.residuals[2] if adjusted else 0)
 
-    def groups(self) -> Labels:
-        """For each of the kernel's slices, the group of slices with which it is compared."""
-        if self.families is not None:
-            return self.families
-        slices = self.layout.joint if self.partial else self.layout.y
-        groups = np.zeros(count(slices), np.int32)
-        groups[slices] = self.layout.w if self.partial else 0
-        return groups
+    @cached_property
+    def residuals(self) -> tuple[Floats, Floats, int]:
+        return self.whitened.residuals()
 
-    def all_vectors(self) -> Floats:
+    @cached_property
+    def vectors(self) -> Floats:
         """The kernel's vectors, completed to a basis that whitens Z, or its residual given W."""
-        vectors = self.spectrum.vectors
-        if len(vectors) == vectors.shape[1] and not self.partial:
+        vectors, partial = self.spectrum.vectors, self.kernel.partial
+        if len(vectors) == vectors.shape[1] and not partial:
             return vectors
-        pooled = self.sample.residuals()[1] if self.partial else np.eye(vectors.shape[1])
+        pooled = self.residuals[1] if partial else np.eye(vectors.shape[1])
         rest = null_space(vectors @ pooled).T
         variances, rotation = np.linalg.eigh(rest @ pooled @ rest.T)
-        varies = variances > 1e-10  # W may fix a direction entirely
+        varies = variances > _core.NULL_EIGENVALUE  # W may fix a direction entirely
         rest = (rotation[:, varies] / np.sqrt(variances[varies])).T @ rest
         return np.vstack([vectors[((vectors @ pooled) * vectors).sum(axis=1) > 0.5], rest])
 
-    @property
-    def skips_rare(self) -> bool:
-        """Whether the kernel leaves out the variances of rare columns; see src_cpp/generic/sdr/kernels.hpp."""
-        return self.kernel in SECOND_ORDER and 0 < len(self.sample.rare) < self.sample.dimensions
+    @cached_property
+    def directions(self) -> Floats:
+        return self.vectors @ self.whitened.root
 
-    def ordinary_axes(self, directions: Floats) -> Floats:
-        """Orthonormal rows in the coordinates u, in the kernel's order, that rare columns miss."""
-        rare = orth(residual_axes(directions @ self.sample.rare.T), 1e-5)
+    @cached_property
+    def ordinary_axes(self) -> Floats | None:
+        """If the kernel leaves out rare columns' variances, the orthonormal rows that they miss.
+
+        They are in the coordinates u, and in the kernel's order.
+        """
+        if self.rare is None or not 0 < len(self.rare) < len(self.vectors):
+            return None
+        rare = orth(residual_axes(self.directions @ self.rare.T), _core.NULL_EIGENVALUE**0.5)
         return np.linalg.qr(np.hstack([rare, np.eye(len(rare))]))[0].T[rare.shape[1] :]
 
-    def residual_scores(self, rows: Floats, cells: Labels, vectors: Floats) -> Floats:
-        """u for rows of X and of any features, in these cells."""
-        if not self.partial:
-            return (rows[:, : self.layout.columns] - self.sample.mean) @ (
-                vectors @ self.sample.root
-            ).T
-        origin, weights, sums, _ = self.moments
-        w, directions = self.layout.w, vectors @ self.sample.residuals()[0]
+    def scores(self, probe: Probe) -> Floats:
+        """The coordinates u of these rows."""
+        if not self.kernel.partial:
+            return (probe.rows[:, : self.layout.columns] - self.whitened.mean) @ self.directions.T
+        origin, weights, sums, *_ = self.moments
+        w, directions = self.layout.w, self.vectors @ self.residuals[0]
         centres = add_up(sums, w, count(w)) / np.bincount(w, weights)[:, np.newaxis]
-        return (rows - origin) @ directions.T - (centres @ directions.T)[w[cells]]
+        return (probe.rows - origin) @ directions.T - (centres @ directions.T)[w[probe.cells]]
 
     def eigenbasis(self) -> Eigenbasis:
-        vectors, kept = self.all_vectors(), len(self.moments.scatters) >= len(self.groups())
-        by_slice = self.kernel not in ("phd", "cume")
-        shares, means, flat = self.sample.slices(self.kernel, by_slice and kept)
-        sizes, means = self.n * shares, means @ vectors.T
-        if not by_slice:
-            squares = np.empty((0, len(vectors), len(vectors)))
-        else:
-            if kept:
-                within = vectors @ flat.reshape(len(sizes), vectors.shape[1], -1) @ vectors.T
-            else:  # the slices' own covariances were not kept, so take them to be equal
-                within = np.eye(len(vectors)) - means.T @ (means * shares[:, np.newaxis])
-            squares = within + means[:, :, np.newaxis] * means[:, np.newaxis]
-        return Eigenbasis(vectors @ self.sample.root, sizes, self.groups(), means, squares)
-
-    def to_builtins(self, with_moments: bool) -> Attributes:
-        """A stream needs only the tails; tests need the moments too."""
-        state: Attributes = {"n": self.n, "tails": self.tails and tuple(self.tails)}
-        if with_moments:
-            state["kernel"], state["tilt_variance"] = self.kernel, self.tilt_variance
-            state["families"] = self.families
-            state["rare"] = self.sample.rare if len(self.sample.rare) else None
-            state["layout"], state["moments"] = tuple(self.layout), tuple(self.moments)
-        return state
-
-    @classmethod
-    def from_builtins(cls, state: Attributes) -> "Evidence":
-        layout, moments = Layout(*state["layout"]), Moments(*state["moments"])
-        sample = _core.Sample(moments, layout, state["n"], 1, 0, None)
-        if state["rare"] is not None:
-            sample.rare = state["rare"]
-        spectrum = Spectrum(*sample.fit(_core.Method.direct(state["kernel"])))
-        tails = state["tails"] and Tails(*state["tails"])
-        return cls(
-            state["kernel"],
-            state["n"],
-            layout,
-            moments,
-            state["tilt_variance"],
-            sample,
-            spectrum,
-            tails,
-            state["families"],
-        )
+        vectors, by_slice = self.vectors, self.kernel.fits_slices
+        kept = by_slice and len(self.moments.scatters) >= len(self.groups)
+        shares, means, flat = self.whitened.slices(self.kernel.compiled, kept)
+        means, squares = means @ vectors.T, np.empty((0, len(vectors), len(vectors)))
+        if kept:
+            squares = vectors @ flat.reshape(len(means), vectors.shape[1], -1) @ vectors.T
+        elif by_slice:  # the slices' own covariances were not kept, so take them to be equal
+            squares = np.eye(len(vectors)) - means.T @ (means * shares[:, np.newaxis])
+        if by_slice:
+            squares = squares + means[:, :, np.newaxis] * means[:, np.newaxis]
+        return Eigenbasis(self.directions, self.n * shares, self.groups, means, squares)
 
 
-def gather_evidence(
-    kernel: str, problem: Problem, spectrum: Spectrum, slices: int
-) -> Evidence | None:
+def gather_evidence(kernel: Kernel, sample: Sample, spectrum: Spectrum) -> Evidence | None:
     """Return None if there are too few rows to test anything."""
-    sample, design, moments = problem.sample, problem.design, problem.summary.moments
-    if problem.n <= sample.rank + slices + 1:
+    rank = sample.whitened.rank
+    if sample.n <= rank + sample.design.layout.fitted_slices(kernel) + 1:
         return None
-    if sample.shrinkage:
-        sample = _core.Sample(
-            moments, design.layout, problem.n, slices, 0, problem.summary.extremes
-        )
-        spectrum = Spectrum(*sample.fit(_core.Method.direct(kernel)))
-        if _is_saturated(sample):
+    if sample.whitened.shrinkage:
+        sample = sample.unshrunk()
+        if sample.whitened.is_saturated():
             return None
-    evidence = Evidence(
-        kernel,
-        problem.n,
-        design.layout,
-        moments,
-        design.tilt_variance,
-        sample,
-        spectrum,
-        families=design.families,
-    )
-    if evidence.partial and evidence.free_rows <= sample.rank + evidence.n_contrasts:
+        spectrum = sample.spectrum(kernel.direct)
+    evidence = Evidence.of(kernel, sample, spectrum)
+    if kernel.partial and evidence.free_rows <= rank + evidence.n_contrasts:
         return None
-    if kernel not in SECOND_ORDER:
-        return evidence
-    parts = [(state["n"], Tails(*state["tails"])) for state in problem.summary.earlier]
-    probe, vectors = problem.summary.probe, evidence.all_vectors()
-    directions = vectors @ sample.root
-    size = len(evidence.ordinary_axes(directions) if evidence.skips_rare else directions)
-    if probe is not None and probe.weights.any():
-        rows = problem.n * probe.weights.sum() / design.size.total
-        parts.append(
-            (rows, _measure(evidence, problem._replace(sample=sample), vectors, directions))
-        )
-    return evidence._replace(tails=blend_tails(parts, problem.n, directions, size))
+    if kernel.second_order:
+        probe, axes = sample.summary.probe, evidence.ordinary_axes
+        parts = [*sample.summary.earlier, *([_measure(evidence, sample, probe)] if probe else [])]
+        size = len(evidence.vectors if axes is None else axes)
+        evidence.tails = blend_tails(parts, sample.n, evidence.directions, size)
+    return evidence
 
 
-def _is_saturated(sample: _core.Sample) -> bool:
-    """Whether X fits y's slices exactly, as it does if it has fewer distinct rows than columns."""
-    shares, means, _ = sample.slices("sir", False)
-    return bool(shares @ (means**2).sum(axis=1) > (1 - 1e-6) * (len(shares) - 1))
-
-
-def _measure(evidence: Evidence, problem: Problem, vectors: Floats, directions: Floats) -> Tails:
-    probe, sample = problem.summary.probe, problem.sample
-    assert probe is not None
-    scores = evidence.residual_scores(probe.rows, probe.cells, vectors)
-    ordinary = evidence.ordinary_axes(directions) if evidence.skips_rare else None
-    if evidence.kernel == "phd":
-        deviation = np.sqrt(evidence.tilt_variance)
-        slope = None if problem.trend else vectors @ problem.tilt_slope() / deviation
-        return measure_tails(
-            scores, directions, ordinary, probe, evidence.n, probe.tilts / deviation, slope, True
-        )
-    sizes = evidence.n * sample.slices(evidence.kernel, False)[0]
-    slices = (evidence.layout.joint if evidence.partial else evidence.layout.y)[probe.cells]
-    factors = permutation_coefficients(sizes, evidence.groups(), evidence.kernel != "dr")[0] / sizes
-    return measure_tails(
-        scores, directions, ordinary, probe, evidence.n, factors[slices], None, False
+def _measure(evidence: Evidence, sample: Sample, probe: Probe) -> Tails:
+    kernel, tilts, slope = evidence.kernel, sample.design.tilts, None
+    if tilts:
+        factors = probe.tilts / tilts.variance**0.5
+        if not tilts.residual:
+            slope = evidence.vectors @ sample.whitened.tilt_slope() / tilts.variance**0.5
+    else:
+        sizes = evidence.n * sample.whitened.slices(kernel.compiled)[0]
+        centred = kernel.null_law is NullLaw.COVARIANCES
+        by_slice = permutation_coefficients(sizes, evidence.groups, centred)[0] / sizes
+        factors = by_slice[evidence.layout.slices(kernel)[probe.cells]]
+    found = measure_tails(
+        evidence.scores(probe),
+        evidence.directions,
+        evidence.ordinary_axes,
+        probe,
+        evidence.n,
+        factors,
+        slope,
+        bool(tilts),
     )
+    return Tails(sample.n * probe.weights.sum() / sample.design.size.total, *found)

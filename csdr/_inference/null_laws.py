@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import chdtrc
 
+from csdr._design.kernels import NullLaw
 from csdr._inference.evidence import Eigenbasis, Evidence
 from csdr._inference.tails import permutation_coefficients, residual_axes
 from csdr._moments.moments import add_up
@@ -38,22 +39,26 @@ def testable_dimensions(evidence: Evidence, basis: Eigenbasis) -> int:
 
 def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     """Test that the kernel has k directions, against more."""
-    if evidence.tails is None:
+    if evidence.kernel.null_law is NullLaw.MEANS:
         return _sir_dimension(evidence, basis, k)
+    if evidence.kernel.null_law is NullLaw.CUMULATIVE_MEANS:
+        return Outcome(robust=_cumulative_p_value(evidence, basis, k))
+    assert evidence.tails is not None
     rank = len(basis.directions)
-    axes = evidence.ordinary_axes(basis.directions) if evidence.skips_rare else np.eye(rank)
+    axes = np.eye(rank) if evidence.ordinary_axes is None else evidence.ordinary_axes
     rare = (np.eye(rank) - axes.T @ axes)[k:, k:]  # projects the rest on its rare part
     # Each leading direction uses up an ordinary axis, unless it is mostly rare.
     used = min(round(float((axes[:, :k] ** 2).sum())), len(axes) - 1)
     axes, tails = axes[used:], evidence.tails.by_direction[:, used:, used:]
-    if evidence.kernel == "phd":
+    if evidence.kernel.null_law is NullLaw.CURVATURE:
         kernel = axes * evidence.spectrum.values @ axes.T
         return _hessian(evidence, kernel, tails, few=len(kernel) == 1, estimated=k > 0)
     found = _save(evidence, basis, basis.means @ axes.T, axes @ basis.squares @ axes.T, tails)
-    if evidence.kernel != "dr" and rare[0, 0] < 1 / 2:
+    with_means = evidence.kernel.null_law is NullLaw.SECOND_MOMENTS
+    if not with_means and rare[0, 0] < 1 / 2:
         return found
     # Means count in directional regression, and where the next direction is a rare column's.
-    by_means = np.eye(rank - k) if evidence.kernel == "dr" else rare
+    by_means = np.eye(rank - k) if with_means else rare
     df = round(by_means.trace()) * evidence.n_contrasts
     means = basis.means[:, k:]
     of_means = chdtrc(df, basis.sizes @ (means @ by_means * means).sum(axis=1))
@@ -71,7 +76,7 @@ def coordinate_outcome(
     overlap = 1 + 2 * ((residuals.T @ residuals) ** 2 - np.eye(len(features)))
     tails = evidence.tails.by_feature[:, features[:, np.newaxis], features]
     tails = tails / np.array([overlap, overlap, overlap**2])
-    if evidence.kernel == "phd":
+    if evidence.kernel.null_law is NullLaw.CURVATURE:
         kernel = (axes.T * evidence.spectrum.values) @ axes
         return _hessian(evidence, kernel, tails, few=True, estimated=False)
     return _save(evidence, basis, basis.means @ axes, axes.T @ basis.squares @ axes, tails)
@@ -125,7 +130,7 @@ def _sir_coordinates(
         leverage, q = 1 - basis.shares_in_group(), evidence.n_contrasts
         statistic = n * values @ (axes**2).sum(axis=1)
         own = np.sqrt(basis.shares_in_group())[:, np.newaxis] * basis.means
-        by_group = [own[basis.groups == group] for group in range(evidence.n_groups)]
+        by_group = [own[basis.groups == group] for group in np.unique(basis.groups)]
         total, squares = (own**2).sum(), sum(((rows.T @ rows) ** 2).sum() for rows in by_group)
     else:
         used, q = _leading_contrasts(basis, dimension), dimension
@@ -141,7 +146,7 @@ def _sir_coordinates(
     leverage += shares * np.tensordot(basis.squares, fitted) - 2 * (slopes * factor).sum(axis=1)
     free, explained = evidence.free_rows - rank + r, fitted.trace()
     df = max(r * (q - explained) ** 2 / max(q - 2 * explained + (fitted**2).sum(), 1e-300), r)
-    uneven = _unevenness(basis, axes.T @ basis.squares @ axes, 1) if evidence.partial else 1
+    uneven = _unevenness(basis, axes.T @ basis.squares @ axes, 1) if evidence.kernel.partial else 1
     mean = spread @ leverage * n / free
     robust = moved_chi_square(
         statistic, mean, 2 * mean**2 * uneven / df * (1 - q / free), df / uneven
@@ -162,7 +167,7 @@ def _save(
 ) -> Outcome:
     local, pooled, alone = tails
     r, copies = len(local), evidence.n_contrasts
-    centred = evidence.kernel != "dr"
+    centred = evidence.kernel.null_law is NullLaw.COVARIANCES
     covariances = squares - centred * means[:, :, np.newaxis] * means[:, np.newaxis]
     own = basis.sum_in_group(basis.shares_in_group()[:, np.newaxis, np.newaxis] * squares)
     # What the groups' own covariances add to the statistic says nothing about y.
@@ -204,3 +209,23 @@ def _hessian(
     df = len(kernel) * (len(kernel) + 1) // 2
     robust = moved_chi_square(statistic, mean, variance, two**3 / three**2)
     return Outcome(statistic, df, chdtrc(df, statistic), robust)
+
+
+def _cumulative_p_value(evidence: Evidence, basis: Eigenbasis, k: int) -> float:
+    """The noise in CUME's curves is a Brownian bridge, less the k curves that carry signal."""
+    shares = basis.sizes / evidence.n
+    below, column = shares.cumsum(), shares[:, np.newaxis]
+    root = np.sqrt(column)
+    curves = np.linalg.qr(root * np.cumsum(column * basis.means[:, :k], axis=0))[0]
+    above = np.cumsum((root * curves)[::-1], axis=0)[::-1]
+    bridged = root * np.cumsum(column * (above - shares @ above), axis=0)  # covariance @ curves
+    low, high = shares * below**2, shares * (1 - below) ** 2
+    trace = shares @ (below * (1 - below)) - (curves * bridged).sum()
+    square = (
+        high @ (2 * low.cumsum() - low) - 2 * (bridged**2).sum() + ((curves.T @ bridged) ** 2).sum()
+    )
+    statistic, r = (
+        (evidence.n - 1 - k) * evidence.spectrum.values[k:].sum(),
+        len(basis.directions) - k,
+    )
+    return moved_chi_square(statistic, r * trace, 2 * r * square)

@@ -1,13 +1,13 @@
-"""`dimension_test` and `coordinate_test`, for the estimators that have such a theory."""
+"""Tables of tests: of the dimension, and of features."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space, qr
 
-from csdr._estimators.reducer import feature_names
 from csdr._inference.evidence import Evidence
 from csdr._inference.null_laws import (
     Outcome,
@@ -15,98 +15,70 @@ from csdr._inference.null_laws import (
     dimension_outcome,
     testable_dimensions,
 )
-from csdr._support.display import TestTable
+from csdr._support.display import Printable, Section
+from csdr._support.errors import check_count
 from csdr._support.typing import Floats, Indices
 
 Features = Sequence[int | str]
 
 
-class HasTests:
-    def dimension_test(
-        self: Any, *, method: str = "robust", max_dimension: int | None = None
-    ) -> TestTable:
-        """Test each null dimension, from 0, against a larger one.
+@dataclass(frozen=True, repr=False, eq=False)
+class TestTable(Printable):
+    """One test in each row.
 
-        Parameters
-        ----------
-        method : "robust" or "normal", default="robust"
-            "normal" is the textbook chi-square, which assumes a normal X. "robust" refers the same
-            statistic to a distribution fitted to the sample's moments, and so allows for skewed or
-            heavy-tailed X.
-        max_dimension : int, default=None
-            The last null dimension. The default is the last that can be tested.
+    Attributes
+    ----------
+    hypothesis : list
+        What each row tests: a null dimension, or the name of a feature or of a group.
+    statistic, df, p_value : ndarray
+        `df` is NaN where no chi-square distribution is involved.
+    """
 
-        Returns
-        -------
-        TestTable
-        """
-        evidence = _evidence_of(self, method)
-        basis = evidence.eigenbasis()
-        count = testable_dimensions(evidence, basis)
-        if max_dimension is not None:
-            count = min(count, check_max_dimension(max_dimension) + 1)
-        outcomes = [dimension_outcome(evidence, basis, k) for k in range(count)]
-        return _table("Dimension", "null dimension", list(range(count)), outcomes, method)
+    __test__ = False  # pytest would collect it by its name
 
-    def coordinate_test(
-        self: Any,
-        groups: Mapping[str, Features] | Features | None = None,
-        *,
-        dimension: int | None = None,
-        method: str = "robust",
-    ) -> TestTable:
-        """Test that y is independent of a feature, or a group of them, given all the others.
+    title: str
+    heading: str
+    hypothesis: list[Any]
+    statistic: Floats
+    df: Floats
+    p_value: Floats
 
-        Parameters
-        ----------
-        groups : dict or list, default=None
-            By default each feature is tested alone. A list of names or positions, or a mask, is
-            tested as one group; a dict gives several such groups by name.
-        dimension : int, default=None
-            For the SIR kernels: take the dimension to be known, which gives more power.
-        method : "robust" or "normal", default="robust"
-            As for `dimension_test`.
+    def __len__(self) -> int:
+        return len(self.hypothesis)
 
-        Returns
-        -------
-        TestTable
-            NaN for features that the others determine, since dropping them changes nothing.
-        """
-        evidence = _evidence_of(self, method)
-        basis = evidence.eigenbasis()
-        limit = testable_dimensions(evidence, basis)
-        if dimension is not None and (evidence.tails or dimension not in range(1, limit + 1)):
-            raise ValueError(
-                f"dimension is for the SIR kernels, in the range [1, {limit}]. Got {dimension!r}."
-            )
-        named = _read_groups(groups, feature_names(self))
-        standardised = basis.directions * evidence.sample.deviation
-        # Combinations of the features that are constant; none if X has full rank.
-        relations = null_space(standardised) if len(standardised) < self.n_features_in_ else None
-        outcomes = []
-        for _, features in named:
-            axes, features = _own_axes(standardised, relations, features)
-            found = len(features) and coordinate_outcome(evidence, basis, axes, features, dimension)
-            outcomes.append(found or Outcome())
-        return _table("Coordinate", "dropped", [name for name, _ in named], outcomes, method)
+    def sections(self) -> list[Section]:
+        columns = [(name, getattr(self, name)) for name in ("statistic", "df", "p_value")]
+        return [Section(self.title, [(self.heading, self.hypothesis), *columns])]
 
 
-def check_max_dimension(max_dimension: int) -> int:
-    if not isinstance(max_dimension, Integral) or max_dimension < 0:
-        raise ValueError(f"max_dimension must be a whole number from 0. Got {max_dimension!r}.")
-    return int(max_dimension)
+def dimension_table(evidence: Evidence, method: str, max_dimension: int | None) -> TestTable:
+    basis = evidence.eigenbasis()
+    count = testable_dimensions(evidence, basis)
+    if max_dimension is not None:
+        count = min(count, check_count(max_dimension, "max_dimension", 0) + 1)
+    outcomes = [dimension_outcome(evidence, basis, k) for k in range(count)]
+    return _table("Dimension", "null dimension", list(range(count)), outcomes, method)
 
 
-def _evidence_of(estimator: Any, method: str) -> Evidence:
-    estimator._check_fitted()
-    if method not in ("robust", "normal"):
-        raise ValueError(f"method must be 'robust' or 'normal'. Got {method!r}.")
-    if estimator._evidence is None:
+def coordinate_table(
+    evidence: Evidence, names: list[str], groups: Any, dimension: int | None, method: str
+) -> TestTable:
+    basis = evidence.eigenbasis()
+    limit = testable_dimensions(evidence, basis)
+    if dimension is not None and (evidence.tails or dimension not in range(1, limit + 1)):
         raise ValueError(
-            f"Tests need more rows than features and slices together, but there are "
-            f"{estimator.n_samples_:g} rows and {estimator.n_features_in_} features."
+            f"dimension is for the SIR kernels, in the range [1, {limit}]. Got {dimension!r}."
         )
-    return Evidence.from_builtins(estimator._evidence)
+    named = _read_groups(groups, names)
+    standardised = basis.directions * evidence.whitened.deviation
+    # Combinations of the features that are constant; none if X has full rank.
+    relations = null_space(standardised) if len(standardised) < len(names) else None
+    outcomes = []
+    for _, features in named:
+        axes, features = _own_axes(standardised, relations, features)
+        found = len(features) and coordinate_outcome(evidence, basis, axes, features, dimension)
+        outcomes.append(found or Outcome())
+    return _table("Coordinate", "dropped", [name for name, _ in named], outcomes, method)
 
 
 def _read_groups(groups: Any, names: list[str]) -> list[tuple[str, Indices]]:
@@ -145,6 +117,8 @@ def _own_axes(
 def _table(
     kind: str, heading: str, rows: list[Any], outcomes: list[Outcome], method: str
 ) -> TestTable:
+    if method not in ("robust", "normal"):
+        raise ValueError(f"method must be 'robust' or 'normal'. Got {method!r}.")
     statistic, df, normal, robust = np.array(outcomes, np.float64).reshape(-1, 4).T
     p_value = robust if method == "robust" else normal
     return TestTable(f"{kind} tests ({method})", heading, rows, statistic, df, p_value)

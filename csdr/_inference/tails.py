@@ -1,23 +1,9 @@
 """Fourth moments, on which the null distributions of SAVE's and pHd's statistics depend."""
 
-from typing import NamedTuple
-
 import numpy as np
 
-from csdr._moments.summary import Probe
+from csdr._moments.summary import Probe, Tails
 from csdr._support.typing import Floats, Labels
-
-
-class Tails(NamedTuple):
-    """Three matrices for each of two sets of scores x.
-
-    Entry (j, k) describes a row's influence on entry (j, k) of the kernel. The first matrix is its
-    variance, with each row counted as the statistic counts it. The second counts all rows alike.
-    The third is what rows paired with themselves add to the square of such an entry.
-    """
-
-    by_direction: Floats  # (3, r, r), for the kernel's eigenvectors, less any rare part
-    by_feature: Floats  # (3, p, p), for each feature's standardised residual on the others
 
 
 def residual_axes(directions: Floats) -> Floats:
@@ -55,7 +41,7 @@ def measure_tails(
     factors: Floats,
     slope: Floats | None,
     hessian: bool,
-) -> Tails:
+) -> list[Floats]:
     """For pHd, `factors` is the standardised e, and `slope` is None if e is a residual."""
     shares = probe.weights / probe.weights.sum()
 
@@ -65,9 +51,7 @@ def measure_tails(
         return scores @ axes, None if slope is None else slope @ axes
 
     pairs = along(None if ordinary is None else ordinary.T), along(residual_axes(directions))
-    return Tails(
-        *(_influences(x, scores, shares, probe.copies, n, factors, b, hessian) for x, b in pairs)
-    )
+    return [_influences(x, scores, shares, probe.copies, n, factors, b, hessian) for x, b in pairs]
 
 
 def _influences(
@@ -118,22 +102,22 @@ def normal_tails(n: float, directions: Floats, size: int) -> Tails:
         return np.array([variances, variances, (27 + 33 * own) / n])
 
     axes = residual_axes(directions)
-    return Tails(of(np.eye(size)), of(axes.T @ axes))
+    return Tails(n, of(np.eye(size)), of(axes.T @ axes))
 
 
-def blend_tails(parts: list[tuple[float, Tails]], n: float, directions: Floats, size: int) -> Tails:
+def blend_tails(parts: list[Tails], n: float, directions: Floats, size: int) -> Tails:
     """Average a stream's chunks by their rows.
 
     Rows that came before a fit was possible, or before X had this rank, were not measured. If they
     are most of the rows, they are taken to be normal.
     """
-    parts = [(rows, tails) for rows, tails in parts if tails.by_direction.shape[-1] == size]
-    unmeasured = n - sum(rows for rows, _ in parts)
+    parts = [part for part in parts if part.by_direction.shape[-1] == size]
+    unmeasured = n - sum(part.n for part in parts)
     if not parts or unmeasured > n / 2:
-        parts.append((unmeasured, normal_tails(unmeasured, directions, size)))
+        parts.append(normal_tails(unmeasured, directions, size))
     if len(parts) == 1:
-        return parts[0][1]
-    shares = np.array([rows for rows, _ in parts]) / sum(rows for rows, _ in parts)
+        return parts[0]._replace(n=n)
+    rows, *kinds = map(np.array, zip(*parts, strict=True))
+    shares = rows / rows.sum()
     weights = np.array([shares, shares, shares**2])
-    by_kind = zip(*(tails for _, tails in parts), strict=True)
-    return Tails(*(np.einsum("kc,ckij->kij", weights, np.array(kind)) for kind in by_kind))
+    return Tails(n, *(np.einsum("kc,ckij->kij", weights, kind) for kind in kinds))

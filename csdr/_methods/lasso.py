@@ -11,15 +11,16 @@ from scipy.linalg import null_space
 from sklearn.linear_model import lasso_path
 
 from csdr._data.table import Table
-from csdr._moments.moments import Design, Moments
+from csdr._design.design import Design
+from csdr._moments.sample import Sample
 from csdr._native import _core
+from csdr._support.errors import TooLittleDataError
 from csdr._support.resources import check_memory
 from csdr._support.typing import Floats, Indices
 
 ALTERNATIONS = 3
 PATH = np.geomspace(1, 0.02, 30)  # times the least penalty that selects nothing
 DEPENDENT = 1e-6
-ROUNDING = 4 * np.finfo(float).eps
 
 
 class Factor(NamedTuple):
@@ -30,6 +31,8 @@ class Factor(NamedTuple):
     shares: Floats
     mean: Floats
     deviation: Floats
+    extremes: Floats
+    rows: Table  # all of them, or a glimpse
 
 
 def factor_from_rows(table: Table, design: Design) -> Factor:
@@ -37,7 +40,8 @@ def factor_from_rows(table: Table, design: Design) -> Factor:
     weights = np.ones(table.n_rows) if design.weights is None else design.weights
     weights = weights / weights.sum()
     X, root = table.to_array(), np.sqrt(weights)[:, np.newaxis]
-    largest = np.maximum(X.max(axis=0), -X.min(axis=0))
+    extremes = np.array([X.min(axis=0), X.max(axis=0)])
+    largest = np.abs(extremes).max(axis=0)
     if not (largest < 1e150).all():
         table.explain_non_finite()
     units = np.where(largest, largest, 1)
@@ -46,7 +50,7 @@ def factor_from_rows(table: Table, design: Design) -> Factor:
     offset = weights @ X
     X = (X - offset) * root
     spread = np.linalg.norm(X, axis=0)
-    spread[spread < ROUNDING] = 0
+    spread[spread < _core.ROUNDING] = 0
     shares = np.bincount(design.cells, weights).astype(np.float64)
     indicators = (design.cells[:, np.newaxis] == np.arange(len(shares))) - shares
     slices = indicators * root / np.sqrt(shares)
@@ -56,26 +60,24 @@ def factor_from_rows(table: Table, design: Design) -> Factor:
         shares,
         origin + offset * units,
         spread * units,
+        extremes,
+        table,
     )
 
 
-def factor_from_moments(moments: Moments, sample: _core.Sample) -> Factor:
-    total = moments.weights.sum()
-    shares, offset = moments.weights / total, moments.sums.sum(axis=0) / total
-    covariance = moments.scatters.sum(axis=0) / total - np.outer(offset, offset)
-    mean, deviation, root = sample.mean, sample.deviation, np.sqrt(shares)
-    inverse = _inverse(deviation)
-    cross = (moments.sums / total - np.outer(shares, offset)) * inverse / root[:, np.newaxis]
-    gram = np.block(
-        [
-            [covariance * inverse * inverse[:, np.newaxis], cross.T],
-            [cross, np.eye(len(root)) - np.outer(root, root)],
-        ]
-    )
+def factor_from_sample(sample: Sample) -> Factor:
+    whitened, (moments, extremes, *_, rows, _) = sample.whitened, sample.summary
+    correlation, means = whitened.correlations()
+    shares = moments.weights / moments.weights.sum()
+    root = np.sqrt(shares)
+    cross = root[:, np.newaxis] * means
+    gram = np.block([[correlation, cross.T], [cross, np.eye(len(root)) - np.outer(root, root)]])
     values, vectors = np.linalg.eigh(gram)
     columns = np.asfortranarray((vectors * np.sqrt(np.maximum(values, 0))).T)
-    X = columns[:, : len(mean)] * (deviation > 0)
-    return Factor(X, columns[:, len(mean) :], shares, mean, deviation)
+    X, slices = np.split(columns, [len(correlation)], axis=1)
+    varies = whitened.deviation > 0
+    assert extremes is not None and rows is not None  # noqa: PT018
+    return Factor(X * varies, slices, shares, whitened.mean, whitened.deviation, extremes, rows)
 
 
 def _inverse(deviation: Floats) -> Floats:
@@ -86,6 +88,8 @@ def select_features(
     factor: Factor, n: float, ordered: bool, wanted: int | None, alpha: float | None
 ) -> tuple[NDArray[np.bool_], int]:
     """Return the selected features, and how many components had any of their own."""
+    if not factor.deviation.any():
+        raise TooLittleDataError("Every column of X is constant.")
     n = min(n, _distinct_rows(factor))
     cross = factor.slices.T @ factor.X
     free = _contrasts(factor.shares, ordered)  # the scores not yet taken, weighted by their prior
@@ -118,8 +122,8 @@ def select_features(
 def _distinct_rows(factor: Factor) -> float:
     """Repeats can hide that X is wide. Then it fits y's slices exactly, with columns to spare."""
     values, vectors = np.linalg.eigh(factor.X @ factor.X.T)
-    spanned = values > 1e-10 * values[-1]
-    exact = np.linalg.norm(vectors[:, ~spanned].T @ factor.slices) < 1e-4
+    spanned = values > _core.NULL_EIGENVALUE * values[-1]
+    exact = np.linalg.norm(vectors[:, ~spanned].T @ factor.slices) ** 2 < _core.EXACT_FIT
     return (
         spanned.sum() + 1
         if exact and spanned.sum() < np.count_nonzero(factor.deviation)

@@ -6,20 +6,34 @@ core subtracts each left-out row from that set's moments.
 """
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from csdr._data.table import Table
-from csdr._data.targets import Targets, Variable
+from csdr._data.targets import Data, Targets
+from csdr._data.variables import Variable
 from csdr._design.codes import with_codes_as_levels
-from csdr._design.slicing import Plan, choose_w_slices, column_edges, distinct_rows, make_cells
-from csdr._moments.moments import Design, accumulate
+from csdr._design.design import Layout, Rules
+from csdr._design.edges import apply_edges
+from csdr._design.slicing import choose_w_slices, column_edges, distinct_rows, envelope_design
+from csdr._moments.moments import Moments
+from csdr._moments.scan import scan
 from csdr._native import _labels, _quantiles
 from csdr._support.typing import Floats, Labels
 
 REACH = 3  # distinct values from an edge, beyond which only a row's side of it matters
 BATCH_NUMBERS = 1 << 22
+
+
+class Folds(NamedTuple):
+    """Folds that share one slicing. Each lacks `removed` of its row's weight."""
+
+    moments: Moments  # of all the rows
+    layout: Layout
+    rows: Floats
+    cells: Labels
+    removed: Floats
+    credit: Floats  # for predicting the row correctly
 
 
 def check_classes(targets: Targets, n_slices: int | None) -> None:
@@ -32,23 +46,25 @@ def check_classes(targets: Targets, n_slices: int | None) -> None:
             )
 
 
-def fold_batches(table: Table, targets: Targets, plan: Plan, threads: int) -> Iterator[list[Any]]:
-    """Yield the sets of folds, as the core takes them, a bounded number at a time."""
-    targets = with_codes_as_levels(targets, plan, table.n_columns)
+def fold_batches(data: Data, rules: Rules, threads: int) -> Iterator[list[Folds]]:
+    """Yield the sets of folds, a bounded number at a time."""
+    table = data.table
+    targets = with_codes_as_levels(apply_edges(data.targets, rules), rules, table.n_columns)
     weights = np.ones(table.n_rows) if targets.weights is None else targets.weights
     # A frequency weight stands for repeats of a row, of which one is left out.
     removed = np.minimum(weights, 1) if targets.size.repeats else weights
-    w_slices = choose_w_slices(targets, plan)
-    sets = _fold_sets(targets, plan, w_slices, weights, removed)
+    w_slices = choose_w_slices(targets, rules)
+    sets = _fold_sets(targets, rules, w_slices, weights, removed)
     held = np.argsort(sets, kind="stable")
-    batch: list[Any] = []
+    batch: list[Folds] = []
     for rows in np.split(held, np.flatnonzero(np.diff(sets[held])) + 1):
         fold = targets._replace(weights=_without(weights, removed, rows[0]))
-        cells, layout, _ = make_cells(fold, plan._replace(n_slices=None), table.n_columns, w_slices)
-        design = Design(layout, targets.size, cells, targets.weights)
-        moments = accumulate(table, design, threads).moments
+        design = envelope_design(fold, rules._replace(n_slices=None), table.n_columns, w_slices)
+        moments = scan(table, design._replace(weights=targets.weights), threads).moments
         X = table.take(rows).to_array()
-        batch.append((moments, layout, X, cells[rows], removed[rows], weights[rows]))
+        batch.append(
+            Folds(moments, design.layout, X, design.cells[rows], removed[rows], weights[rows])
+        )
         if len(batch) * design.moment_size() + X.size > BATCH_NUMBERS:
             yield batch
             batch = []
@@ -63,11 +79,15 @@ def _without(weights: Floats, removed: Floats, row: Any) -> Floats:
 
 
 def _fold_sets(
-    targets: Targets, plan: Plan, w_slices: dict[int, int | None], weights: Floats, removed: Floats
+    targets: Targets,
+    rules: Rules,
+    w_slices: dict[int, int | None],
+    weights: Floats,
+    removed: Floats,
 ) -> Labels:
     """Label the rows so that leaving out any of one label gives the same slices."""
     sets = np.zeros(len(weights), np.int32)
-    nested = plan.n_nested_slices
+    nested = rules.n_nested_slices
     classes = distinct_rows(targets.y)[0]
     # If classes are merged inside the slices of W, the row's own cell matters too.
     by_cell = nested is not None and any(

@@ -1,32 +1,18 @@
-"""What passes from the moments to an estimator."""
+"""Whitened moments, with what they came from: all that a method needs to solve."""
 
 from typing import NamedTuple
 
-from csdr._moments.moments import Design
-from csdr._moments.summary import Source, Summary, Trend
+import numpy as np
+
+from csdr._data.targets import Data
+from csdr._design.design import Design
+from csdr._design.draws import NEVER_LOST, keep_classes
+from csdr._design.kernels import Kernel
+from csdr._moments.moments import Moments, add_up
+from csdr._moments.summary import Summary
 from csdr._native import _core
-from csdr._support.typing import Floats
-
-
-class Problem(NamedTuple):
-    """Whitened moments, and where they came from."""
-
-    sample: _core.Sample
-    design: Design
-    summary: Summary
-    threads: int
-    source: Source | None = None
-    trend: Trend | None = None  # what was taken out of the tilts
-
-    @property
-    def n(self) -> float:
-        return self.design.size.effective
-
-    def tilt_slope(self) -> Floats:
-        """The covariance of Z with the tilts."""
-        origin, weights, sums, _ = self.summary.moments
-        tilted = sums[-2] - sums[-1] - (weights[-2] - weights[-1]) * (self.sample.mean - origin)
-        return self.sample.root @ tilted / self.design.size.total
+from csdr._support.errors import TooLittleDataError
+from csdr._support.typing import Floats, totals_by
 
 
 class Spectrum(NamedTuple):
@@ -35,3 +21,50 @@ class Spectrum(NamedTuple):
     values: Floats
     vectors: Floats  # on the Z scale
     directions: Floats  # on the X scale
+
+
+class Sample(NamedTuple):
+    whitened: _core.Whitened
+    design: Design
+    summary: Summary
+    threads: int
+    data: Data | None  # if it is in memory
+
+    @property
+    def n(self) -> float:
+        return self.design.size.effective
+
+    def spectrum(self, method: _core.Method) -> Spectrum:
+        return Spectrum(*self.whitened.fit(method))
+
+    def unshrunk(self) -> "Sample":
+        if not self.whitened.shrinkage:
+            return self
+        moments, layout = self.summary.moments, self.design.layout
+        plain = _core.Whitened(moments, layout, self.n, extremes=self.summary.extremes)
+        return self._replace(whitened=plain)
+
+    def resamples(self) -> _core.Resamples:
+        """All but those that have lost a class, whose directions would be arbitrary."""
+        replicates, y = self.summary.replicates, self.design.layout.y
+        assert replicates is not None
+        totals = totals_by(y, self.summary.moments.weights[: len(y)])
+        if isinstance(replicates, Moments):
+            drawn = add_up(replicates.weights[:, : len(y)], y, len(totals), axis=1)
+            return _core.stored(replicates.resamples(keep_classes(totals, drawn)))
+        slices, weights = y[self.design.cells], replicates.weights
+        if np.bincount(slices).min() < NEVER_LOST:
+            drawn = np.array([np.bincount(slices, own) for own in weights])
+            weights = weights[keep_classes(totals, drawn)]
+        return replicates.rows.reweighted(weights)
+
+
+def whiten(
+    summary: Summary, design: Design, kernel: Kernel, shrinkage: float | None
+) -> _core.Whitened:
+    layout, n = design.layout, design.size.effective
+    slices = layout.fitted_slices(kernel)
+    whitened = _core.Whitened(summary.moments, layout, n, slices, shrinkage, summary.extremes)
+    if whitened.rank == 0:
+        raise TooLittleDataError("Every column of X is constant.")
+    return whitened

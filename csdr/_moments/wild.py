@@ -1,13 +1,10 @@
 """Values so far from the rest of their column that they erase it, as 9999 for "missing" does."""
 
-import warnings
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
 
 from csdr._data.table import Table
 from csdr._native import _core
+from csdr._support.errors import warn
 from csdr._support.typing import Floats
 
 GLIMPSE_ROWS = 256
@@ -18,12 +15,12 @@ SWAMPED = 5  # times the spread of the rest: the column then keeps under 4% of i
 def glimpse(table: Table) -> Table:
     """A few rows, from all parts of the table, in a copy that does not keep it alive."""
     rows = table.take(slice(None, None, table.n_rows // GLIMPSE_ROWS + 1)).to_array()
-    return Table([rows], *rows.shape, table.names)
+    return Table([rows], len(rows), table.n_columns, table.names)
 
 
 def join_glimpses(first: Table, second: Table) -> Table:
     rows = np.vstack([first.to_array(), second.to_array()])
-    return glimpse(Table([rows], *rows.shape, first.names))
+    return glimpse(Table([rows], len(rows), first.n_columns, first.names))
 
 
 def wild_values(
@@ -45,15 +42,19 @@ def wild_values(
     return found
 
 
-def warn_of_wild_values(wild: dict[int, float], names: Sequence[Any] | None) -> None:
+def warn_of_wild_values(
+    means: Floats, deviations: Floats, extremes: Floats | None, rows: Table | None, n: float
+) -> None:
+    if extremes is None or rows is None:
+        return
+    wild, names = wild_values(means, deviations, extremes, rows, n), rows.names
     if wild:
         cases = (
             f"{value:g} in column {j if names is None else repr(names[j])}"
             for j, value in wild.items()
         )
-        warnings.warn(
+        warn(
             f"X holds {' and '.join(cases)}, so far from the other values that they no longer "
             "count. If that is a code for missing, drop or impute those rows; if it is real, "
-            "transform the column.",
-            stacklevel=5,
+            "transform the column."
         )

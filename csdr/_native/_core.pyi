@@ -1,31 +1,55 @@
-# The C++ core. src_cpp/core/moments.hpp defines cells, groups and tilts.
+# The C++ core. src_cpp/core/moments.hpp defines cells, groups and tilts, and tolerances.hpp the
+# constants.
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, ClassVar, TypeAlias
 
 from numpy.typing import NDArray
 
 from csdr._support.typing import Floats, Indices, Labels
 
-_Moments: TypeAlias = tuple[Floats, Floats, Floats, Floats]
-_Layout: TypeAlias = tuple[int, Labels, Labels, Labels, Labels]
-_Folds: TypeAlias = tuple[_Moments, _Layout, Floats, Labels, Floats, Floats]
+TILT_CELLS: int
+MOST_COLUMNS: int
+ROUNDING: float
+NULL_EIGENVALUE: float
+EXACT_FIT: float
+
 _Progress: TypeAlias = Callable[[int], object] | None
+# These are read by the names of their fields: see csdr._moments and csdr._design.
+_Moments: TypeAlias = tuple[Floats, Floats, Floats, Floats, Labels]
+_Layout: TypeAlias = tuple[Any, ...]
+_Folds: TypeAlias = tuple[Any, ...]
+
+class Formula:
+    sir: ClassVar[Formula]
+    save: ClassVar[Formula]
+    dr: ClassVar[Formula]
+    cume: ClassVar[Formula]
+    phd: ClassVar[Formula]
+
+class Kernel:
+    def __init__(self, formula: Formula, partial: bool) -> None: ...
 
 class Method:
     @staticmethod
-    def direct(kernel: str, /) -> Method: ...
+    def direct(kernel: Kernel) -> Method: ...
     @staticmethod
     def two_stage(
-        kernel: str, hybrid: bool, second_order: bool, dimension: int, nu: int, xi: float, /
-    ) -> Method: ...
+        kernel: Kernel,
+        hybrid: bool,
+        second_order: bool,
+        dimension: int,
+        nu: int | None = None,
+        xi: float = 0,
+    ) -> Method:
+        """`nu` and `xi` are those of a single fit. A grid brings its own."""
     @staticmethod
     def soft(
-        kernel: str, kind: Labels, group: Labels, penalty: Floats, of_y: int, size: float, /
+        kernel: Kernel, kind: Labels, group: Labels, penalty: Floats, of_y: int, size: float
     ) -> Method: ...
 
 class Resamples:
     def __len__(self) -> int: ...
-    def moments(self, threads: int, /) -> tuple[Floats, Floats, Floats]:
+    def moments(self, threads: int) -> tuple[Floats, Floats, Floats]:
         """Return the weights, sums and scatters of all the resamples, stacked."""
 
 class Rows:
@@ -35,54 +59,61 @@ class Rows:
         rows: Indices | None,
         features: Sequence[Floats],
         cells: Labels,
-        group_of_cell: Labels,
-        weights: Floats | None,
-        tilts: Floats | None,
-        row_blocks: int,
-        /,
+        groups: Labels,
+        weights: Floats | None = None,
+        tilts: Floats | None = None,
+        row_blocks: int = 1,
     ) -> None: ...
     def moments(
-        self, threads: int, distances: bool, /
+        self, threads: int, distances: bool = False
     ) -> tuple[bool, Floats, Floats, Floats, Floats, Floats, Floats]:
         """Return whether all is finite, rough squared distances if asked, extremes and moments."""
-    def reweighted(self, weights: Floats, /) -> Resamples:
+    def reweighted(self, weights: Floats) -> Resamples:
         """Return a resample for each row of `weights`."""
-    def permuted(self, orders: Indices, /) -> Resamples:
+    def permuted(self, orders: Indices) -> Resamples:
         """Return a resample for each row of `orders`, which rearranges X but not the features."""
 
-class Sample:
-    """Whitened moments. A negative shrinkage is chosen from them."""
+class Whitened:
+    """Moments on the Z scale. With no shrinkage given, it is chosen from them."""
 
     mean: Floats
     deviation: Floats  # zero for a constant column
     root: Floats  # Z = (X - mean) @ root.T
+    rare: Floats  # directions of X along which few rows vary: given, or found from the extremes
     rank: int  # of X
     dimensions: int  # of Z; more than the rank only under shrinkage
     shrinkage: float
-    rare: Floats  # in each row, a direction of X along which only a few rows vary
 
     def __init__(
         self,
         moments: _Moments,
         layout: _Layout,
         size: float,
-        slices: int,
-        shrinkage: float,
-        extremes: Floats | None,
-        /,
+        fitted_slices: int = 1,
+        shrinkage: float | None = 0,
+        extremes: Floats | None = None,
+        rare: Floats | None = None,
     ) -> None: ...
-    def fit(self, method: Method, /) -> tuple[Floats, Floats, Floats]:
-        """Return the eigenvalues, and the kernel's directions on the Z and on the X scale."""
-    def canonical(self, method: Method, /) -> tuple[Floats, Floats]:
-        """Return Z's covariance with each orthonormal feature, and the penalised components."""
-    def slices(self, kernel: str, covariances: bool, /) -> tuple[Floats, Floats, Floats]:
+    def is_saturated(self) -> bool:
+        """Tell whether X fits y's slices exactly, as it does with too few distinct rows."""
+    def correlations(self) -> tuple[Floats, Floats]:
+        """Return the correlations of X, and the means of its standardised columns by y's slice."""
+    def residuals(self) -> tuple[Floats, Floats, int]:
+        """Return the map to Z's residuals given W, their covariance, and the features it used."""
+    def tilt_slope(self) -> Floats:
+        """Return the covariance of Z with the tilts."""
+    def slices(self, kernel: Kernel, covariances: bool = False) -> tuple[Floats, Floats, Floats]:
         """Return the shares, means and flattened covariances of Z in the kernel's slices.
 
         For a partial kernel they are those of Z's residuals given W.
         """
-    def residuals(self, /) -> tuple[Floats, Floats, int]:
-        """Return the map to Z's residuals given W, their covariance, and the features it used."""
-    def spectra(self, method: Method, nu: Indices, xi: Floats, threads: int, /) -> Floats:
+    def fit(self, method: Method) -> tuple[Floats, Floats, Floats]:
+        """Return the eigenvalues, and the kernel's directions on the Z and on the X scale."""
+    def canonical(self, method: Method) -> tuple[Floats, Floats]:
+        """Return Z's covariance with each orthonormal feature, and the penalised components."""
+    def spectra(
+        self, method: Method, xi: Floats, nu: Indices | None = None, threads: int = 1
+    ) -> Floats:
         """Return the eigenvalues of each K(xi) or, given a nu for each, of the second stage."""
     def variability(
         self,
@@ -91,8 +122,7 @@ class Sample:
         xi: Floats,
         resamples: Resamples,
         threads: int,
-        progress: _Progress,
-        /,
+        progress: _Progress = None,
     ) -> Floats:
         """Return the sum over the resamples of 1 - r^2, for each (nu, xi)."""
     def leave_one_out(
@@ -102,20 +132,19 @@ class Sample:
         xi: Floats,
         folds: Sequence[_Folds],
         threads: int,
-        progress: _Progress,
-        /,
+        progress: _Progress = None,
     ) -> Floats:
         """Return the weight of the rows that are classified correctly, for each (nu, xi)."""
     def replicate(
-        self, method: Method, resamples: Resamples, vectors: int, threads: int, /
+        self, method: Method, resamples: Resamples, vectors: int, threads: int
     ) -> tuple[Floats, Floats]:
         """Return each resample's eigenvalues, and its flattened directions on this Z scale."""
 
-def stored(stack: _Moments, /) -> Resamples: ...
-def lopsided(mean: Floats, deviation: Floats, extremes: Floats, size: float, /) -> list[int]:
+def stored(stack: _Moments) -> Resamples: ...
+def lopsided(mean: Floats, deviation: Floats, extremes: Floats, size: float) -> list[int]:
     """Return the columns whose variance comes from a few rows."""
 
-def mix(mixture: Floats, stack: Floats, threads: int, /) -> Floats:
+def mix(mixture: Floats, stack: Floats, threads: int) -> Floats:
     """Return the product of `mixture` with the first axis of `stack`."""
 
 def project(
@@ -124,10 +153,12 @@ def project(
     mean: Floats,
     components: Floats,
     threads: int,
-    /,
 ) -> tuple[bool, Floats]:
     """Return whether the scores are finite, and the scores."""
 
+def batched_eigen(stack: Floats, leading: int | None = None) -> Floats:
+    """Return each matrix's eigenvectors, flat: all and then the values, or the leading ones."""
+
 def simd_paths() -> list[str]: ...
 def simd_path() -> str: ...
-def use_simd_path(name: str, /) -> None: ...
+def use_simd_path(name: str) -> None: ...

@@ -1,11 +1,8 @@
 """Results that print as aligned text, and as HTML in a notebook."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
 from html import escape
 from typing import Any, NamedTuple
-
-from csdr._support.typing import Floats
 
 Column = tuple[str, Collection[Any]]
 
@@ -49,40 +46,11 @@ def _format(value: Any) -> str:
 
 
 class Printable:
-    def _sections(self) -> list[Section]:
+    def sections(self) -> list[Section]:
         raise NotImplementedError
 
     def __repr__(self) -> str:
-        return "\n\n".join(section.text() for section in self._sections())
+        return "\n\n".join(section.text() for section in self.sections())
 
     def _repr_html_(self) -> str:
-        return "".join(section.html() for section in self._sections())
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class TestTable(Printable):
-    """One test in each row.
-
-    Attributes
-    ----------
-    hypothesis : list
-        What each row tests: a null dimension, or the name of a feature or of a group.
-    statistic, df, p_value : ndarray
-        `df` is NaN where no chi-square distribution is involved.
-    """
-
-    __test__ = False  # pytest would collect it by its name
-
-    title: str
-    heading: str
-    hypothesis: list[Any]
-    statistic: Floats
-    df: Floats
-    p_value: Floats
-
-    def __len__(self) -> int:
-        return len(self.hypothesis)
-
-    def _sections(self) -> list[Section]:
-        columns = [(name, getattr(self, name)) for name in ("statistic", "df", "p_value")]
-        return [Section(self.title, [(self.heading, self.hypothesis), *columns])]
+        return "".join(section.html() for section in self.sections())

@@ -1,4 +1,4 @@
-"""Distances between subspaces."""
+"""Bases of subspaces, and distances between them."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -42,3 +42,13 @@ def _orthonormal(basis: ArrayLike, name: str) -> Floats:
     if values[-1] <= np.finfo(float).eps * len(matrix) * values[0]:
         raise ValueError(f"The directions of {name} are not linearly independent.")
     return vectors
+
+
+def gram_schmidt(rows: Floats) -> Floats:
+    """Orthonormal rows, of which the first k keep their span for every k."""
+    rows = rows.copy()
+    for k in range(rows.shape[-2]):
+        row, later = rows[..., k : k + 1, :], rows[..., k + 1 :, :]
+        row /= np.sqrt(row @ row.mT + 1e-300)
+        later -= later @ row.mT * row
+    return rows

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.utils import Bunch
 
-from csdr._design.draws import RandomState, make_generator
+from csdr._support.random import RandomState, make_generator
 from csdr._support.typing import Floats
 
 __all__ = ["Simulation", "load_pima", "make_paper_model"]

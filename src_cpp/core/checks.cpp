@@ -15,17 +15,6 @@ void check_partition(const Partition& partition, Index cells) {
           "Slices must be numbered without gaps.");
 }
 
-// Whether the cells that share a label of `inner` share one of `outer` too.
-bool lies_within(const Labels& inner, const Partition& outer) {
-  Labels outer_of(inner.size(), -1);
-  for (Index cell = 0; cell < length(outer.of_cell); ++cell) {
-    Label& seen = outer_of[inner[cell]];
-    if (seen >= 0 && seen != outer.of_cell[cell]) return false;
-    seen = outer.of_cell[cell];
-  }
-  return true;
-}
-
 }  // namespace
 
 void require(bool condition, const char* message) {
@@ -44,16 +33,28 @@ void check_layout(const Layout& layout, Shape shape) {
   }
 }
 
+void check_nested(const Layout& layout) {
+  std::vector<std::optional<Label>> w_of_joint(layout.joint.count);
+  for (Index cell = 0; cell < layout.cells(); ++cell) {
+    std::optional<Label>& w = w_of_joint[layout.joint.of_cell[cell]];
+    require(!w || *w == layout.w.of_cell[cell], "A joint slice must lie in one slice of W.");
+    w = layout.w.of_cell[cell];
+  }
+}
+
 void check_method(const Sample& sample, const Method& method) {
   const Layout& layout = sample.layout;
+  const Formula formula = method.kernel.formula;
   const Index rank = sample.whitening.root.rows,
               features = sample.moments.shape.width - layout.columns;
   require(method.dimension >= 1 && method.dimension <= rank, "The dimension is out of range.");
-  require(method.kernel != Kernel::phd || layout.tilted(), "pHd needs tilted moments.");
+  require(formula != Formula::phd || (layout.tilted() && method.envelope == Envelope::none),
+          "pHd needs tilted moments, and has no envelope.");
+  require(!method.kernel.partial || ((formula == Formula::sir || formula == Formula::save) &&
+                                     method.envelope == Envelope::none),
+          "Only SIR and SAVE have partial forms, and those have no envelope.");
   const bool hard = method.envelope == Envelope::hybrid || method.envelope == Envelope::joint;
-  require(!(hard || method.kernel == Kernel::partial_sir) ||
-              lies_within(layout.joint.of_cell, layout.w),
-          "A joint slice must lie in one slice of W.");
+  if (hard || (method.kernel.partial && formula == Formula::sir)) check_nested(layout);
   if (method.envelope == Envelope::soft) {
     const Basis& basis = method.basis;
     require(length(basis.kind) == features && length(basis.group) == features &&
@@ -63,7 +64,7 @@ void check_method(const Sample& sample, const Method& method) {
     check_labels(basis.kind.data(), features, features);
     check_labels(basis.group.data(), features, features);
   } else if (method.envelope != Envelope::none) {
-    const bool first_order = method.kernel == Kernel::sir || method.kernel == Kernel::cume;
+    const bool first_order = formula == Formula::sir || formula == Formula::cume;
     require(!first_order || method.dimension < layout.y.count, "The dimension is out of range.");
     require(method.nu >= method.dimension, "nu is below the dimension.");
     require(method.xi >= 0 && method.xi <= 1, "xi is outside [0, 1].");

@@ -15,6 +15,7 @@ void check_labels(const Integer* labels, Index count, Index bound) {
 }
 
 void check_layout(const Layout& layout, Shape shape);
+void check_nested(const Layout& layout);
 void check_method(const Sample& sample, const Method& method);
 void check_grid(const Grid& grid, const Method& method);
 

@@ -31,4 +31,13 @@ inline Lopsided find_lopsided(const std::vector<double>& mean, const std::vector
   return found;
 }
 
+// The direction of each rare column, as Whitening holds them.
+inline Array rare_directions(const Whitening& whitening, const double* extremes,
+                             double sample_size) {
+  const auto rare = find_lopsided(whitening.mean, whitening.deviation, extremes, sample_size).rare;
+  Array directions(length(rare), length(whitening.mean));
+  for (Index k = 0; k < length(rare); ++k) directions[k][rare[k]] = 1;
+  return directions;
+}
+
 }  // namespace csdr

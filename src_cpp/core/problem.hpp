@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <optional>
 
 #include "core/moments.hpp"
+#include "core/tolerances.hpp"
 
 namespace csdr {
 
@@ -46,13 +48,25 @@ struct Whitening {
   Array rare;      // in each row, a direction of X along which only a few rows vary
 };
 
+struct WhiteningRule {
+  double sample_size;
+  Index fitted_slices;              // whose means the kernel fits freely
+  std::optional<double> shrinkage;  // if absent, it is chosen from the moments
+};
+
 struct Sample {
   Moments<const double> moments;
   Layout layout;
   Whitening whitening;
 };
 
-enum class Kernel { sir, save, dr, cume, phd, partial_sir, partial_save };
+enum class Formula { sir, save, dr, cume, phd };
+
+struct Kernel {
+  Formula formula;
+  bool partial = false;  // of Z given W, over the joint slices
+};
+
 enum class Envelope { none, hybrid, joint, soft };
 
 // The soft envelope's features, which follow X among the columns of the moments.
@@ -115,6 +129,12 @@ struct SliceMoments {
   std::vector<double> shares;
   Array means;        // on the Z scale
   Array covariances;  // one a row, if the sample has them
+};
+
+// With every column scaled to unit variance, and a constant one to zero.
+struct Correlations {
+  Array of_columns;
+  Array slice_means;
 };
 
 // What is left of Z given W; see conditioned.hpp.

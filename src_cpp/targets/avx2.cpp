@@ -21,6 +21,8 @@ constexpr Index kWidth = 4, kParts = 2, kTile = 2, kGramVectors = 3;
 inline Vector square_root(Vector x) { return _mm256_sqrt_pd(x); }
 inline Vector inverse_root(Vector x) { return 1 / _mm256_sqrt_pd(x); }
 inline Vector magnitude(Vector x) { return _mm256_andnot_pd(_mm256_set1_pd(-0.0), x); }
+inline Vector lesser(Vector a, Vector b) { return _mm256_min_pd(a, b); }
+inline Vector greater(Vector a, Vector b) { return _mm256_max_pd(a, b); }
 inline bool all_less(Vector a, Vector b) {
   return _mm256_movemask_pd(_mm256_cmp_pd(a, b, _CMP_LT_OQ)) == 0xf;
 }

@@ -26,6 +26,8 @@ inline Vector inverse_root(Vector x) {
   return guess + guess * error * ((0.5 + 0.375 * error) + 0.3125 * (error * error));
 }
 inline Vector magnitude(Vector x) { return _mm512_abs_pd(x); }
+inline Vector lesser(Vector a, Vector b) { return _mm512_maskz_min_pd(0xff, a, b); }
+inline Vector greater(Vector a, Vector b) { return _mm512_maskz_max_pd(0xff, a, b); }
 inline bool all_less(Vector a, Vector b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ) == 0xff; }
 inline double add_elements(Vector x) {
   const __m256d half =

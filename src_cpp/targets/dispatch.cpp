@@ -36,15 +36,15 @@ void use_target(const std::string& name) {
 const Target& active_target() { return *selection(); }
 
 const Solver& solver_for(const Sample& sample, const Method& method) {
-  constexpr Index kMostColumns = 160, kLargestEigenproblem = 80, kMostMoments = 1 << 21;
+  constexpr Index kMostLaneColumns = 160, kLargestEigenproblem = 80, kMostMoments = 1 << 21;
   const Layout& layout = sample.layout;
   const Index rank = sample.whitening.root.rows;
-  const bool first_order = method.kernel == Kernel::sir || method.kernel == Kernel::partial_sir;
+  const bool first_order = method.kernel.formula == Formula::sir;
   const Index eigenproblem =
       first_order && !method.second_order && method.envelope != Envelope::soft
           ? std::min(rank, std::max(layout.y.count, layout.joint.count))
           : rank;
-  const bool fits = sample.moments.shape.width <= kMostColumns &&
+  const bool fits = sample.moments.shape.width <= kMostLaneColumns &&
                     eigenproblem <= kLargestEigenproblem &&
                     sample.moments.shape.size() <= kMostMoments;
   return fits ? active_target().solver : kLapackSolver;

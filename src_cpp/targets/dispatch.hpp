@@ -42,6 +42,7 @@ struct Solver {
                          Team&);
   std::pair<Array, Array> (*replicate)(const Sample&, const Method&, const Resamples&,
                                        Index vectors, Team&);
+  Array (*eigen)(const Array& symmetric, Index size, std::optional<Index> leading);
 };
 
 struct Target {
@@ -63,13 +64,16 @@ inline const RowKernels& row_kernels() { return active_target().rows; }
 // Lanes while a batch of matrices fits in cache, LAPACK beyond.
 const Solver& solver_for(const Sample& sample, const Method& method);
 
-// Single fits, on the LAPACK target. A negative shrinkage is chosen from the moments.
+// Single fits, on the LAPACK target.
 Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin,
-                 double sample_size, Index slices, double shrinkage, Team& team);
+                 const WhiteningRule& rule, Team& team);
 Estimate fit(const Sample& sample, const Method& method, Team& team);
 CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team);
 SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team);
 Residuals residuals(const Sample& sample, Team& team);
+Correlations correlations(const Sample& sample, Team& team);
+std::vector<double> tilt_slope(const Sample& sample, Team& team);
+bool is_saturated(const Sample& sample, Team& team);
 
 // Returns whether every score is finite.
 bool project(const Table& table, const double* mean, const double* components, Index count,

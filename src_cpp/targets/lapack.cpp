@@ -20,9 +20,8 @@ namespace csdr {
 const Solver kLapackSolver = single::kSolver;
 
 Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin,
-                 double sample_size, Index slices, double shrinkage, Team& team) {
-  return single::whiten(single::Centred(moments, layout), origin, sample_size, slices, shrinkage,
-                        team);
+                 const WhiteningRule& rule, Team& team) {
+  return single::whiten(single::Centred(moments, layout), origin, rule, team);
 }
 
 Estimate fit(const Sample& sample, const Method& method, Team& team) {
@@ -36,6 +35,18 @@ CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, T
 
 SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team) {
   return single::describe_slices(single::standardize(sample, team), kernel, covariances);
+}
+
+Correlations correlations(const Sample& sample, Team& team) {
+  return single::describe_correlations(single::standardize(sample, team), sample.whitening);
+}
+
+std::vector<double> tilt_slope(const Sample& sample, Team& team) {
+  return single::tilt_slope(single::standardize(sample, team));
+}
+
+bool is_saturated(const Sample& sample, Team& team) {
+  return single::fits_slices_exactly(single::standardize(sample, team));
 }
 
 Residuals residuals(const Sample& sample, Team& team) {

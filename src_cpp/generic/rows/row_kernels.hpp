@@ -105,22 +105,23 @@ inline double squared_distance(const Rows& rows, const double* x) {
   return total;
 }
 
-CSDR_INLINE Vector lesser(Vector a, Vector b) { return a < b ? a : b; }
-CSDR_INLINE Vector greater(Vector a, Vector b) { return a > b ? a : b; }
+constexpr Index kRun = 8;  // rows whose addresses stay in registers while their columns are walked
 
-// The last vector of a row may overlap the one before it.
+// A short run repeats its last row, and the last vector of a row may overlap the one before it.
 inline void widen_extremes(RowSpan x, Range rows, Index width, double* extremes) {
+  const double* row[kRun];
+  for (Index i = 0; i < kRun; ++i) row[i] = x[std::min(rows.begin + i, rows.end - 1)];
   for (Index j = 0; j < width && width < kWidth; ++j) {
-    for (Index i = rows.begin; i < rows.end; ++i) {
-      extremes[j] = std::min(extremes[j], x[i][j]);
-      extremes[width + j] = std::max(extremes[width + j], x[i][j]);
+    for (Index i = 0; i < kRun; ++i) {
+      extremes[j] = std::min(extremes[j], row[i][j]);
+      extremes[width + j] = std::max(extremes[width + j], row[i][j]);
     }
   }
   for (Index next = 0; next < width && width >= kWidth; next += kWidth) {
     const Index j = std::min(next, width - kWidth);
     Vector low = load(extremes + j), high = load(extremes + width + j);
-    for (Index i = rows.begin; i < rows.end; i += 2) {
-      const Vector a = load(x[i] + j), b = load(x[std::min(i + 1, rows.end - 1)] + j);
+    for (Index i = 0; i < kRun; i += 2) {
+      const Vector a = load(row[i] + j), b = load(row[i + 1] + j);
       low = lesser(low, lesser(a, b));
       high = greater(high, greater(a, b));
     }
@@ -129,11 +130,11 @@ inline void widen_extremes(RowSpan x, Range rows, Index width, double* extremes)
   }
 }
 
-inline void add_weighted(const Rows& rows, Index first, Index count, RowSpan x, RowSpan features,
+inline void add_weighted(const Rows& rows, Index first, Range run, RowSpan x, RowSpan features,
                          Accumulator& accumulator) {
   // A resample leaves out rows at random, and a branch on each would be mispredicted.
   Index present[kMostSpanRows], size = 0;
-  for (Index i = 0; i < count; ++i) {
+  for (Index i = run.begin; i < run.end; ++i) {
     present[size] = i;
     size += !rows.weights || rows.weights[first + i] != 0;
   }
@@ -150,29 +151,31 @@ inline void add_weighted(const Rows& rows, Index first, Index count, RowSpan x, 
 
 inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments<double> out,
                             Scratch& scratch, Team& team) {
-  constexpr Index kRun = 16;  // rows that stay in the first cache while their columns are walked
   Accumulator accumulator(rows, groups, out, scratch);
   const Index step = span_rows(rows.table);
+  const bool extremes = !scratch.extremes.empty() && groups.begin == 0;
   for (Index first = range.begin; first < range.end; first += step) {
     if (first > range.begin) team.checkpoint();
-    const Index count = std::min(step, range.end - first);
+    const Index count = std::min(step, range.end - first), run_rows = extremes ? kRun : count;
     const RowSpan x = read_rows(rows.table, first, count, scratch.span);
     RowSpan features{nullptr, 0};
-    if (rows.features.columns)
+    if (rows.features.columns) {
       features = read_rows(rows.features, first, count, scratch.feature_span);
-    if (rows.weights || rows.tilts) {
-      add_weighted(rows, first, count, x, features, accumulator);
-    } else {
-      for (Index i = 0; i < count; ++i)
-        accumulator.add<false>(x[i], features[i], rows.cells[first + i], 1);
     }
-    for (Index i = 0; !scratch.extremes.empty() && groups.begin == 0 && i < count; i += kRun) {
-      widen_extremes(x, {i, std::min(i + kRun, count)}, rows.table.columns,
-                     scratch.extremes.data());
-    }
-    for (Index i = 0; rows.distances && i < count; ++i) {
-      if (!accumulator.holds(rows.cells[first + i])) continue;
-      rows.distances[first + i] = squared_distance(rows, x[i]);
+    for (Index begin = 0; begin < count; begin += run_rows) {
+      const Range run{begin, std::min(begin + run_rows, count)};
+      if (rows.weights || rows.tilts) {
+        add_weighted(rows, first, run, x, features, accumulator);
+      } else {
+        for (Index i = run.begin; i < run.end; ++i) {
+          accumulator.add<false>(x[i], features[i], rows.cells[first + i], 1);
+        }
+      }
+      if (extremes) widen_extremes(x, run, rows.table.columns, scratch.extremes.data());
+      for (Index i = run.begin; rows.distances && i < run.end; ++i) {
+        if (!accumulator.holds(rows.cells[first + i])) continue;
+        rows.distances[first + i] = squared_distance(rows, x[i]);
+      }
     }
   }
   accumulator.finish();

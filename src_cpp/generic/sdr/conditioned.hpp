@@ -89,7 +89,7 @@ class Conditioned {
     for (Index cell = 0; cell < layout.cells(); ++cell) {
       if (layout.joint.of_cell[cell] != slice) continue;
       const Real* sum = z_.centred.moments.sum(cell);
-      const Real part = share(cell) * inverse, per_sum = inverse / z_.centred.weight;
+      const Real part = share(cell) * inverse, per_sum = inverse * reciprocal(z_.centred.weight);
       for (Index j = 0; j < width; ++j) {
         centre[0][j] = z_.centred.mean[0][j] + strata_.offsets[layout.w.of_cell[cell]][j];
         own[0][j] = per_sum * sum[j] - 0.5 * part * centre[0][j];
@@ -104,14 +104,15 @@ class Conditioned {
   }
 
  private:
-  Real share(Index cell) const { return z_.centred.moments.weights[cell] / z_.centred.weight; }
+  Real share(Index cell) const {
+    return z_.centred.moments.weights[cell] * reciprocal(z_.centred.weight);
+  }
 
   // rows (I - K)^(-1/2), where K has this spectrum. What K explains entirely is dropped.
   static void multiply_by_inverse_root(Matrix& rows, const Spectrum& explained) {
-    constexpr double kFixed = 1e-10;  // above the rounding of 1 - lambda
     Matrix along = product(rows, explained.vectors.t());
     for (Index k = 0; k < along.cols(); ++k) {
-      const Real change = reciprocal_root(1.0 - explained.values[0][k], kFixed) - 1.0;
+      const Real change = reciprocal_root(1.0 - explained.values[0][k], kNullEigenvalue) - 1.0;
       for (Index i = 0; i < along.rows(); ++i) along[i][k] *= change;
     }
     rows.add(1.0, product(along, explained.vectors));

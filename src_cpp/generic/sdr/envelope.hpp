@@ -52,7 +52,6 @@ class TwoStage {
 
   // The first stage. `most` is the largest nu that will be asked for.
   void set_xi(const Real& xi, Index most) {
-    constexpr double kRankTolerance = 1e-10;
     mixed_.reshape(size(), size());
     for (Index i = 0; i < mixed_.size(); ++i) {
       mixed_[0][i] = xi * hybrid_.of_w[0][i] + (1.0 - xi) * hybrid_.partial[0][i];
@@ -62,7 +61,7 @@ class TwoStage {
     // Null eigenvectors are arbitrary, so they never enter an envelope.
     const Real* values = envelope_.values[0];
     for (Index k = dimension_; k < most; ++k) {
-      const Real keep = if_less(kRankTolerance * values[0], values[k], 1.0, 0.0);
+      const Real keep = if_less(kNullEigenvalue * values[0], values[k], 1.0, 0.0);
       if (!all_less(0.0, keep)) scale(envelope_.vectors[k], keep, size());
     }
     const View vectors = envelope_.vectors.top(most);

@@ -8,7 +8,7 @@ namespace csdr::CSDR_TARGET {
 
 inline Spectrum partial_spectrum(const Standardized& z, Kernel kernel) {
   const Conditioned given_w(z);
-  Spectrum result = kernel == Kernel::partial_sir
+  Spectrum result = kernel.formula == Formula::sir
                         ? KernelMatrix::from_factor(partial_sir_factor(z, given_w)).spectrum()
                         : KernelMatrix{partial_save_kernel(z, given_w), false}.spectrum();
   result.vectors = given_w.whiten(std::move(result.vectors));
@@ -37,10 +37,8 @@ inline Spectrum estimate(const Standardized& z, const Method& method) {
   if (method.envelope != Envelope::none && method.nu < z.rank()) {
     return TwoStage(z, method, Matrix::identity(z.rank())).spectrum(method.xi, method.nu);
   }
-  if (method.kernel == Kernel::partial_sir || method.kernel == Kernel::partial_save) {
-    return partial_spectrum(z, method.kernel);
-  }
-  if (method.kernel == Kernel::phd && method.envelope == Envelope::none) return hessian_spectrum(z);
+  if (method.kernel.partial) return partial_spectrum(z, method.kernel);
+  if (method.kernel.formula == Formula::phd) return hessian_spectrum(z);
   return response_kernel(z, method.kernel).spectrum();
 }
 

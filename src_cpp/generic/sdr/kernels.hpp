@@ -165,14 +165,14 @@ inline Matrix hessian_kernel(const Standardized& z) {
 // K_Y. That of pHd is indefinite, so its square stands for it.
 inline KernelMatrix response_kernel(const Standardized& z, Kernel kernel) {
   const Partition& y = z.layout().y;
-  switch (kernel) {
-    case Kernel::sir: return KernelMatrix::from_factor(sir_factor(z.slices(y)));
-    case Kernel::cume: return KernelMatrix::from_factor(cume_factor(z.slices(y)));
-    case Kernel::save: return {save_kernel(z, y), false};
-    case Kernel::dr: return {directional_kernel(z), false};
-    case Kernel::phd: return KernelMatrix::from_factor(hessian_kernel(z));
-    default: throw std::invalid_argument("A partial kernel cannot be used inside an envelope.");
+  switch (kernel.formula) {
+    case Formula::sir: return KernelMatrix::from_factor(sir_factor(z.slices(y)));
+    case Formula::cume: return KernelMatrix::from_factor(cume_factor(z.slices(y)));
+    case Formula::save: return {save_kernel(z, y), false};
+    case Formula::dr: return {directional_kernel(z), false};
+    case Formula::phd: return KernelMatrix::from_factor(hessian_kernel(z));
   }
+  throw std::invalid_argument("The formula is unknown.");
 }
 
 }  // namespace csdr::CSDR_TARGET

@@ -48,7 +48,7 @@ inline Estimate signed_estimate(const Standardized& z, const Method& method) {
     scale(directions[k], -1, directions.cols());
   }
   std::vector<double> values(z.rank());
-  const bool signed_values = method.kernel == Kernel::phd && method.envelope == Envelope::none;
+  const bool signed_values = method.kernel.formula == Formula::phd;
   for (Index k = 0; k < spectrum.values.size(); ++k) {
     values[k] = signed_values ? spectrum.values[0][k] : larger(spectrum.values[0][k], 0);
   }
@@ -69,19 +69,44 @@ SliceMoments describe(const Standardized& z, const Slices& slices, bool covarian
 }
 
 inline SliceMoments describe_slices(const Standardized& z, Kernel kernel, bool covariances) {
-  if (kernel != Kernel::partial_sir && kernel != Kernel::partial_save) {
+  if (!kernel.partial) {
     const Slices slices = z.slices(z.layout().y);
     return describe(z, slices, covariances, [&](Index h) { return z.covariance(slices, h); });
   }
   const Conditioned given_w(z);
   const Slices joint = given_w.slices();
-  const Slices shown = kernel == Kernel::partial_sir ? given_w.stretched_slices() : joint;
+  const Slices shown = kernel.formula == Formula::sir ? given_w.stretched_slices() : joint;
   return describe(z, shown, covariances, [&](Index h) {
     Matrix covariance = given_w.covariance(joint, h);  // stretching keeps the second moments
     covariance.add_outer(1.0, joint.means[h]);
     covariance.add_outer(-1.0, shown.means[h]);
     return covariance;
   });
+}
+
+inline Correlations describe_correlations(const Standardized& z, const Whitening& whitening) {
+  const Slices slices = z.slices(z.layout().y);
+  const Index columns = z.layout().columns;
+  Correlations result{Array(columns, columns), Array(slices.count(), columns)};
+  std::vector<double> inverse(columns);
+  for (Index j = 0; j < columns; ++j) inverse[j] = reciprocal(whitening.deviation[j], 0);
+  for (Index j = 0; j < columns; ++j) {
+    for (Index i = 0; i < columns; ++i) {
+      result.of_columns[j][i] = z.centred.covariance[j][i] * inverse[j] * inverse[i];
+    }
+    for (Index h = 0; h < slices.count(); ++h) {
+      result.slice_means[h][j] = slices.offsets[h][j] * inverse[j];
+    }
+  }
+  return result;
+}
+
+// The covariance of Z with the tilts.
+inline std::vector<double> tilt_slope(const Standardized& z) {
+  const Standardized::TiltSums tilts = z.tilt_sums();
+  Matrix centred = tilts.sum;
+  add_scaled(centred[0], -tilts.mean, z.centred.mean[0], centred.cols());
+  return to_array(product(centred, z.root.t())).values;
 }
 
 inline Residuals describe_residuals(const Standardized& z) {

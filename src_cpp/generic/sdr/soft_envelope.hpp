@@ -221,8 +221,8 @@ inline KernelMatrix soft_save_kernel(const Standardized& z, const Basis& basis) 
 }
 
 inline KernelMatrix soft_kernel(const Standardized& z, const Method& method) {
-  return method.kernel == Kernel::save ? soft_save_kernel(z, method.basis)
-                                       : soft_sir_kernel(z, method.basis);
+  return method.kernel.formula == Formula::save ? soft_save_kernel(z, method.basis)
+                                                : soft_sir_kernel(z, method.basis);
 }
 
 }  // namespace csdr::CSDR_TARGET

@@ -100,11 +100,17 @@ struct Standardized {
     }
     std::sort(groups.begin(), groups.end());
     groups.erase(std::unique(groups.begin(), groups.end()), groups.end());
+    for (Index cell = 0; cell < layout().cells(); ++cell) {
+      if (slices.partition.of_cell[cell] != slice &&
+          std::binary_search(groups.begin(), groups.end(), layout().group_of_cell[cell])) {
+        throw std::invalid_argument("This kernel needs each scatter to lie within one slice.");
+      }
+    }
     const Real inverse = reciprocal(slices.share(slice) * centred.weight);
     return sum_scatters(centred.moments, groups, inverse, size);
   }
 
-  // cov(Z given the slice). The layout's groups must each lie within one slice.
+  // cov(Z given the slice).
   Matrix covariance(const Slices& slices, Index slice) const {
     const Index columns = layout().columns;
     Matrix within = second_moment(slices, slice, columns);
@@ -114,19 +120,34 @@ struct Standardized {
     return sandwich(root, within);
   }
 
-  // mean(e z z'), with e the tilt less its mean.
-  Matrix tilted_covariance() const {
-    const Moments<const Real>& moments = centred.moments;
-    const Index columns = layout().columns;
-    const Real* mean = centred.mean[0];
-    Matrix result(columns, columns), sum(1, columns);
-    Real tilt = 0.0;
+  struct TiltSums {
+    Real mean;   // of the tilts
+    Matrix sum;  // the mean of tilt times (x - origin)
+  };
+
+  TiltSums tilt_sums() const {
+    TiltSums result{0.0, Matrix(1, layout().columns)};
     for (Index side = 0; side < kTiltCells; ++side) {
       const Index cell = layout().cells() + side;
-      const Real factor = (side == 0 ? 1.0 : -1.0) / centred.weight;
-      tilt += factor * moments.weights[cell];
-      add_scaled(sum[0], factor, moments.sum(cell), columns);
-      result.add(1.0, sum_scatters(moments, {layout().group_of_cell[cell]}, factor, columns));
+      result.mean += tilt_factor(side) * centred.moments.weights[cell];
+      add_scaled(result.sum[0], tilt_factor(side), centred.moments.sum(cell), layout().columns);
+    }
+    return result;
+  }
+
+  Real tilt_factor(Index side) const {
+    return (side == 0 ? 1.0 : -1.0) * reciprocal(centred.weight);
+  }
+
+  // mean(e z z'), with e the tilt less its mean.
+  Matrix tilted_covariance() const {
+    const Index columns = layout().columns;
+    const Real* mean = centred.mean[0];
+    const auto [tilt, sum] = tilt_sums();
+    Matrix result(columns, columns);
+    for (Index side = 0; side < kTiltCells; ++side) {
+      const Label group = layout().group_of_cell[layout().cells() + side];
+      result.add(1.0, sum_scatters(centred.moments, {group}, tilt_factor(side), columns));
     }
     for (Index i = 0; i < columns; ++i) {
       add_scaled(result[i], -mean[i], sum[0], columns);

@@ -22,7 +22,6 @@ inline void check_range(const Centred& centred, Index column) {
 // Fills `whitening.deviation`, and lists the columns that vary by more than their own rounding.
 inline std::vector<Index> find_varying(const Centred& centred, const double* origin,
                                        Whitening& whitening) {
-  constexpr double kRounding = 4 * std::numeric_limits<double>::epsilon();
   std::vector<Index> varying;
   for (Index j = 0; j < centred.layout.columns; ++j) {
     const double mean = origin[j] + centred.mean[0][j];
@@ -52,7 +51,7 @@ inline Matrix correlation_of(const Centred& centred, const std::vector<Index>& v
 
 // Schäfer and Strimmer's intensity, with the variance that a normal sample's correlations have.
 inline double estimate_shrinkage(const Matrix& correlation, double sample_size) {
-  constexpr double kLeast = 0.01;
+  constexpr double kLeast = 0.01;  // keeps the condition number under 100 p
   double noise = 0, signal = 0;
   for (Index i = 0; i < correlation.rows(); ++i) {
     for (Index j = 0; j < i; ++j) {
@@ -114,11 +113,12 @@ inline Array root_of(PivotedFactor factor, const std::vector<Index>& varying,
 // X then fits every contrast of y's slices exactly.
 inline bool fits_slices_exactly(const Standardized& z) {
   const Matrix factor = sir_factor(z.slices(z.layout().y));
-  return dot(factor[0], factor[0], factor.size()) > (1 - 1e-6) * double(factor.rows());
+  return dot(factor[0], factor[0], factor.size()) > (1 - kExactFit) * double(factor.rows());
 }
 
-inline Whitening whiten(const Centred& centred, const double* origin, double sample_size,
-                        Index slices, double shrinkage, Team& team) {
+inline Whitening whiten(const Centred& centred, const double* origin, const WhiteningRule& rule,
+                        Team& team) {
+  double sample_size = rule.sample_size;
   Whitening whitening;
   whitening.ridge.resize(centred.layout.columns);
   const std::vector<Index> varying = find_varying(centred, origin, whitening);
@@ -127,8 +127,11 @@ inline Whitening whiten(const Centred& centred, const double* origin, double sam
   Matrix correlation = correlation_of(centred, varying, whitening.deviation);
   PivotedFactor factor(correlation);
   const Index rank = whitening.rank = factor.rank;
-  const bool automatic = shrinkage < 0 && rank > 1;
-  const bool few_rows = sample_size < 1.5 * rank || sample_size - slices < rank;
+  const bool automatic = !rule.shrinkage && rank > 1;
+  const double shrinkage = rule.shrinkage.value_or(0);
+  // Below 1.5 rows a column, the least eigenvalue of a sample's covariance is under 1/30 of the
+  // truth's: (1 - sqrt(p / n))^2, by Marchenko and Pastur.
+  const bool few_rows = sample_size < 1.5 * rank || sample_size - rule.fitted_slices < rank;
   if (automatic ? !few_rows : shrinkage <= 0) {
     whitening.root = root_of(std::move(factor), varying, whitening.deviation);
     const bool suspect = automatic && rank < length(varying);

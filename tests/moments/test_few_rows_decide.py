@@ -2,12 +2,12 @@
 
 import warnings
 
-import baseline
 import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from oracles import baseline
 from sklearn.base import clone
 from support import ESTIMATORS, SLICED, assert_same_fit, each, extras, fit, make_data
 

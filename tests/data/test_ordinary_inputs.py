@@ -211,7 +211,7 @@ class TestEveryEstimator:
         assert np.isfinite(found.transform(wide)).all()
         if not isinstance(estimator, csdr.SparseSIR):
             assert 0 < found.shrinkage_ <= 1
-            assert found._kernel != "sir" or found.eigenvalues_[0] < 0.95
+            assert found._method().rules.kernel.name != "sir" or found.eigenvalues_[0] < 0.95
 
     def test_one_row_and_fit_transform(self, estimator):
         found = fit(estimator, X, y, W)

@@ -1,10 +1,10 @@
 """The two-stage estimator against baseline.py, on every SIMD path."""
 
-import baseline
 import numpy as np
-import plain
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from oracles import baseline, plain
+from scipy.stats import norm
 from support import assert_same_directions, assert_same_fit, make_data
 
 from csdr import SAVE, SIR, TwoStageSDR, trace_correlation
@@ -203,3 +203,20 @@ def test_progress_bar(selection, total, capsys):
     assert capsys.readouterr().err == ""
     sdr.set_params(verbose=True).fit(X, y > 0, W=W)
     assert total in capsys.readouterr().err
+
+
+def test_leave_one_out_with_sampling_weights():
+    X, y, W = make_data(60, 4)
+    y, weights = y + X[:, 1] * W > 0, np.random.default_rng(0).uniform(0.2, 3, 60)
+    options = {"nu": 2, "xi": 0.5, "n_w_slices": 2}
+    expected = 0
+    for row in range(60):
+        rest = weights * (np.arange(60) != row)
+        scores = TwoStageSDR(1, **options).fit(X, y, W=W, sample_weight=rest).transform(X)[:, 0]
+        heights = []
+        for own in rest * ~y, rest * y:
+            spread = np.cov(scores, aweights=own, ddof=0) ** 0.5
+            heights.append(own.sum() * norm.pdf(scores[row], own @ scores / own.sum(), spread))
+        expected += weights[row] * (np.argmax(heights) == y[row]) / weights.sum()
+    found = TwoStageSDR(1, selection="loo", **options).fit(X, y, W=W, sample_weight=weights)
+    assert_allclose(found.loo_accuracy_, expected)

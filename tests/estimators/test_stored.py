@@ -18,7 +18,7 @@ from support import CLASSES, ESTIMATORS, SLICED, assert_same_fit, each, extras, 
 import csdr
 from csdr._estimators.persistence import PICKLE_FORMAT
 
-STORED = Path(__file__).parent / "stored"
+STORED = Path(__file__).parents[1] / "stored"
 PIMA = csdr.datasets.load_pima()
 X, y, W = PIMA.data, PIMA.target, np.digitize(PIMA.W, [0.3, 0.6])
 

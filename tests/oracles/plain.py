@@ -3,8 +3,9 @@
 These are the rivals in compare.py, and oracles in the tests.
 """
 
-import baseline
 import numpy as np
+
+from oracles import baseline
 
 
 def leave_one_out(X, y, W, d, nu_grid, xi, kernel, n_w_slices, *, classify=True):

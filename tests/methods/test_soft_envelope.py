@@ -9,7 +9,7 @@ from models import HELD_OUT, NEEDS_SAVE
 from support import ESTIMATORS, assert_same_fit, each, fit, make_data
 
 import csdr
-from csdr._moments import moments as _moments
+from csdr._moments import scan
 from csdr.datasets import make_paper_model
 
 
@@ -55,7 +55,7 @@ def test_the_error_goes_to_zero():
 def test_features_in_chunks_equal_features_at_once(monkeypatch):
     data = make_data(20_000)
     whole = fit(csdr.SoftEnvelopeSDR(2), *data)
-    monkeypatch.setattr(_moments, "FEATURE_CHUNK", 1)
+    monkeypatch.setattr(scan, "FEATURE_CHUNK", 1)
     assert_same_fit(fit(csdr.SoftEnvelopeSDR(2), *data), whole)
 
 

@@ -1,7 +1,7 @@
-import baseline
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from oracles import baseline
 from scipy.linalg import eigh
 from support import assert_same_directions, assert_same_fit, make_data
 

@@ -1,16 +1,19 @@
-import baseline
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from oracles import baseline
 from support import make_data
 
 import csdr
-from csdr._data.targets import read_targets
-from csdr._design.slicing import Plan, make_cells
+from csdr._data.targets import Given, read_targets
+from csdr._design.design import Rules
+from csdr._design.kernels import KERNELS
+from csdr._design.slicing import envelope_design
 from csdr._native import _quantiles
 
+PAPER = Rules(KERNELS["sir"], 10, n_nested_slices=3)
 LAWS = {
     "normal": lambda rng, n: rng.standard_normal(n),
     "ties": lambda rng, n: rng.poisson(6, n).astype(float),
@@ -56,18 +59,20 @@ def test_quantiles_match_numpy(law):
 @pytest.mark.parametrize(("n", "n_w_slices"), [(150, 2), (250, 3)])
 def test_joint_slices_match_the_baseline(n, n_w_slices):
     _, y, W, _ = csdr.datasets.make_paper_model(2, n, random_state=0)
-    cells, layout, _ = make_cells(read_targets(y, W, None, n), Plan(10, "auto", 3), 9)
-    for ours, theirs in zip(layout[1:4], baseline.make_slices(y, W, 10, n_w_slices), strict=True):
-        assert_array_equal(ours[cells], theirs)
+    design = envelope_design(read_targets(Given(y, W), n), PAPER, 9)
+    for ours, theirs in zip(
+        design.layout[1:4], baseline.make_slices(y, W, 10, n_w_slices), strict=True
+    ):
+        assert_array_equal(ours[design.cells], theirs)
 
 
 def test_many_w_columns_keep_those_that_bear_on_y():
     _, y, _ = make_data()
     W = np.random.default_rng(1).standard_normal((300, 20))
-    targets = read_targets(y + 3 * W[:, 17], W, None, 300)
-    _, layout, slices = make_cells(targets, Plan(10, "auto", 3), 5)
-    assert 300 / (layout.joint.max() + 1) >= 5
-    assert "Column 17 of W" in [variable.name for variable in slices.w]
+    targets = read_targets(Given(y + 3 * W[:, 17], W), 300)
+    design = envelope_design(targets, PAPER, 5)
+    assert 300 / (design.layout.joint.max() + 1) >= 5
+    assert "Column 17 of W" in [variable.name for variable in design.cell_slices.w]
 
 
 def test_a_value_on_a_given_edge_goes_below_it():

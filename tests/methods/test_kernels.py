@@ -1,9 +1,9 @@
 """Each kernel against a literal transcription of its formula, and on its textbook model."""
 
-import baseline
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from oracles import baseline
 from support import ESTIMATORS, assert_same_directions, each, fit, make_data
 
 import csdr

@@ -89,7 +89,7 @@ def test_rare_values_are_not_missed_by_the_sample_of_rows(cls, monkeypatch):
     response = wide[:, 0] ** 2 + rng.standard_normal(12_000)
     orders = [rng.permutation(12_000) for _ in range(5)]
     sampled = [cls().fit(wide[rows], response[rows]).dimension_test().p_value for rows in orders]
-    monkeypatch.setattr("csdr._inference.evidence.PROBE_ROWS", 12_000)
+    monkeypatch.setattr("csdr._design.planning.PROBE_ROWS", 12_000)
     exact = cls().fit(wide, response).dimension_test().p_value
     assert_allclose(np.array(sampled)[:, :2], np.tile(exact[:2], (5, 1)), atol=0.05)
 

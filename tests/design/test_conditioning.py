@@ -1,11 +1,11 @@
 """The partial estimators condition on all of W, inside its slices too."""
 
-import baseline
 import numpy as np
 import pandas as pd
 import pytest
 from calibration import CONFOUNDERS, confounded_trial
 from numpy.testing import assert_allclose
+from oracles import baseline
 from scipy.linalg import eigh, orth
 from sklearn.base import clone
 from support import assert_same_directions, assert_same_fit, fit, make_data

@@ -1,15 +1,17 @@
 """The permutation test, the ladle and the intervals, against plain loops on the same draws."""
 
-import baseline
 import numpy as np
-import plain
 import pytest
 from calibration import coverage_trial
 from numpy.testing import assert_allclose
+from oracles import baseline, plain
 from support import ESTIMATORS, each, extras, fit, make_data
 
 import csdr
-from csdr._analysis.resampling import posed, replicate_directions
+from csdr._analysis.resampling import given_to, replicate_directions, sampled
+from csdr._data.targets import read_data
+from csdr._design.draws import Bootstrap
+from csdr._estimators.attributes import fit_of
 
 X, y, W = make_data(200, 12)
 KERNELS = pytest.mark.parametrize(
@@ -42,15 +44,15 @@ class TestAgainstPlainLoops:
 @each(ESTIMATORS, but=csdr.SparseSIR)
 def test_lanes_agree_with_lapack(estimator):
     """A resample that weighs every row once must give the estimate itself."""
-    frozen = fit(estimator, X, y, W, n_components=2)._frozen()
-    with posed(frozen, X, y, W, None, (2, np.random.default_rng(0))) as (_, source, _):
-        source.job.draws.weights[:] = 1
-        problem = frozen._pose(source, 1)
-        method = frozen._method(problem)
-        found, expected = (
-            replicate_directions(problem, method, 2)[0],
-            problem.sample.fit(method)[1][:2],
-        )
+    fitted = fit(estimator, X, y, W, n_components=2)
+    method, data = (
+        fitted._method().fixed(fit_of(fitted)),
+        read_data(X, given_to(fitted, True, y, W, None)),
+    )
+    with sampled(method, data, 1, Bootstrap(2, 0)) as sample:
+        sample.summary.replicates.weights[:] = 1
+        found = replicate_directions(sample, method.compiled(sample), 2)[0]
+        expected = sample.spectrum(method.compiled(sample)).vectors[:2]
     assert_allclose(
         found * np.sign((found * expected).sum(axis=1, keepdims=True)), expected, atol=1e-8
     )
@@ -149,3 +151,15 @@ def test_resamples_that_lose_a_class_are_not_counted(n, classes):
     sdr = csdr.TwoStageSDR(1, nu=[3], random_state=0)
     for learn in sdr.partial_fit, sdr.fit:
         assert learn(X, y, W=W > 0).variability_.max() < 0.07
+
+
+@pytest.mark.parametrize("n", [200, 10_500], ids=["rows", "blocks"])
+def test_the_bootstrap_keeps_sampling_weights(n):
+    """Half of the rows have a far smaller weight, and y follows another column in them."""
+    X, y, W = make_data(n)
+    light = np.arange(n) % 2 == 0
+    y, weights = np.where(light, X[:, 1], y), np.where(light, 1e-3, 1.5)
+    found = csdr.bootstrap_intervals(csdr.SIR(1), X, y, sample_weight=weights, random_state=0)
+    assert_allclose(found.replicates.mean(axis=0), found.estimate, atol=0.02)
+    sdr = csdr.TwoStageSDR(1, nu=[5], random_state=0).fit(X, y, W=W, sample_weight=weights)
+    assert sdr.variability_.max() < 0.02

@@ -13,6 +13,9 @@ from hypothesis.extra.numpy import arrays
 from support import ESTIMATORS, fit, make_data
 
 import csdr
+from csdr._design.design import Layout
+from csdr._design.kernels import KERNELS
+from csdr._moments.moments import Moments
 from csdr._native import _core, _labels, _quantiles, _scores
 
 WILD = st.sampled_from([0.0, -0.0, 1.0, 2.0, -3.0, 0.1, 1e-300, 1e-30, 1e30, 1e140])
@@ -53,27 +56,76 @@ def test_any_data_gives_a_finite_fit_or_a_value_error(data, n, p, values):
     assert "Loadings" in found.summary()
 
 
+@st.composite
+def problems(draw):
+    """Arguments that the core must accept, however degenerate their values."""
+    n_cells, p = draw(st.integers(2, 5)), draw(st.integers(1, 4))
+    n, own = n_cells + draw(st.integers(0, 9)), np.arange(n_cells, dtype=np.int32)
+    X = draw(arrays(float, (n, p), elements=st.floats(-2, 2, width=16)))
+    X[0, 0] = 3  # so that X is not constant
+    cells = np.append(own, draw(labels(n - n_cells, 0, n_cells - 1)))
+    y = own % draw(st.integers(2, n_cells))
+    layout = Layout(p, y, own // draw(st.integers(1, 3)), own)
+    formula = draw(st.sampled_from(["sir", "save", "dr", "cume"]))
+    counts = draw(arrays(float, (3, n), elements=st.sampled_from([0, 1])))
+    return {"X": X, "cells": cells, "groups": own, "layout": layout, "formula": formula} | {
+        "second_order": draw(st.booleans()),
+        "d": 1,
+        "nu": draw(st.integers(1, 5)),
+        "counts": counts,
+    }
+
+
+def solve(X, cells, groups, layout, formula, second_order, d, nu, counts):
+    rows = _core.Rows([X], None, [], cells, groups)
+    moments = Moments(*rows.moments(threads=2, distances=True)[3:], groups)
+    whitened = _core.Whitened(moments, layout, len(X), shrinkage=None)
+    method = _core.Method.two_stage(KERNELS[formula].compiled, True, second_order, d, nu, 0.5)
+    resamples = rows.reweighted(counts)
+    surface = whitened.variability(method, [nu], [0.0, 1.0], resamples, threads=2)
+    return whitened, whitened.fit(method), surface, whitened.replicate(method, resamples, d, 2)
+
+
 @settings(max_examples=300)
-@given(st.data(), st.integers(0, 9), st.integers(1, 4), st.integers(1, 5))
-def test_the_core_checks_its_arguments(data, n, p, n_cells):
-    sloppy = data.draw(st.booleans())
-    most = 4 if sloppy else n_cells - 1
-    X = data.draw(arrays(float, (n, p), elements=ANY if sloppy else st.floats(-2, 2, width=16)))
-    cells, groups = data.draw(labels(n, -sloppy, most)), data.draw(labels(n_cells, -sloppy, most))
-    own = np.arange(n_cells, dtype=np.int32)
-    partitions = [data.draw(st.just(own) | labels(n_cells, -sloppy, most)) for _ in range(3)]
-    kernel = data.draw(st.sampled_from(["sir", "save", "dr", "cume", "phd", "partial_sir"]))
-    d, nu = data.draw(st.integers(0, 3)), data.draw(st.integers(0, 5))
-    with suppress(ValueError, RuntimeError):
-        rows = _core.Rows([X], None, [], cells, groups, None, None, 1)
-        sample = _core.Sample(rows.moments(2, True)[3:], (p, *partitions, groups), n, 1, -1, None)
-        method = _core.Method.two_stage(kernel, True, data.draw(st.booleans()), d, nu, 0.5)
-        resamples = rows.reweighted(
-            data.draw(arrays(float, (3, n), elements=st.sampled_from([0, 1])))
-        )
-        assert sample.fit(method)[0].shape == (sample.dimensions,)
-        assert sample.variability(method, [nu], [0.0, 1.0], resamples, 2, None).shape == (1, 2)
-        assert len(sample.replicate(method, resamples, d, 2)[0]) == 3
+@given(problems())
+def test_the_core_answers_any_valid_problem(problem):
+    whitened, (values, vectors, _), surface, (resampled, _) = solve(**problem)
+    assert values.shape == (whitened.dimensions,)
+    assert np.isfinite(np.concatenate([values, vectors.ravel(), resampled.ravel()])).all()
+    assert surface.shape == (1, 2)
+    assert ((surface > -1e-6) & (surface < 3 + 1e-6)).all()
+
+
+def spoilt_labels(values, bad):
+    return np.append(values[:-1], bad).astype(np.int32)
+
+
+FAULTS = {
+    "a negative cell": lambda cells, **_: {"cells": spoilt_labels(cells, -1)},
+    "a cell too high": lambda cells, groups, **_: {"cells": spoilt_labels(cells, len(groups))},
+    "a row without a cell": lambda cells, **_: {"cells": cells[1:]},
+    "a negative group": lambda groups, **_: {"groups": spoilt_labels(groups, -1)},
+    "a gap in the slices": lambda layout, **_: {"layout": layout._replace(y=2 * layout.joint)},
+    "a cell without a slice": lambda layout, **_: {"layout": layout._replace(w=layout.w[1:])},
+    "too many columns": lambda layout, **_: {"layout": layout._replace(columns=9)},
+    "joint slices across W's": lambda layout, **_: {
+        "layout": layout._replace(w=layout.joint, joint=0 * layout.joint)
+    },
+    "a scatter across slices": lambda groups, **_: {"groups": 0 * groups, "formula": "save"},
+    "no dimension": lambda **_: {"d": 0},
+    "more dimensions than columns": lambda **_: {"d": 5, "nu": 5},
+    "nu below d": lambda **_: {"nu": 0},
+    "short resamples": lambda counts, **_: {"counts": counts[:, 1:]},
+    "pHd without tilts": lambda **_: {"formula": "phd"},
+    "a partial kernel in an envelope": lambda **_: {"formula": "partial_sir"},
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@given(problems())
+def test_the_core_refuses_each_fault(fault, problem):
+    with pytest.raises(ValueError, match=r"\w"):
+        solve(**problem | FAULTS[fault](**problem))
 
 
 @settings(max_examples=200)

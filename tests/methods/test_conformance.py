@@ -1,8 +1,8 @@
 """Against R's dr 3.0.11.
 
 A case records dr(y ~ X, method=method, nslices=..., group=..., pool=TRUE), with dr.test and
-dr.coordinate.test on the result. The Pima and diabetes cases are in golden/. The others are read
-from a folder `shared` beside the checkout, if there is one.
+dr.coordinate.test on the result. The Pima and diabetes cases are in oracles/golden/. The others
+are read from a folder `shared` beside the checkout, if there is one.
 """
 
 import json
@@ -13,12 +13,11 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.datasets import load_diabetes
-from support import assert_same_directions
+from support import SHARED, assert_same_directions
 
 import csdr
 
-HERE = Path(__file__).parent
-SHARED = HERE.parent.parent / "shared"
+HERE = Path(__file__).parents[1] / "oracles"
 CASES = {
     path.stem: path for folder in (SHARED, HERE) for path in sorted(folder.glob("golden/*.json"))
 }

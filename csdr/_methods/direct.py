@@ -1,0 +1,138 @@
+"""The eigenvectors of one kernel: SIR, SAVE and their kin. The other methods build on this."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from csdr._data.targets import Targets
+from csdr._design.conditioning import partial_design
+from csdr._design.design import Design, Rules
+from csdr._design.draws import Bootstrap
+from csdr._design.slicing import direct_design
+from csdr._inference.dimension import by_bic, by_tests
+from csdr._inference.evidence import Evidence, gather_evidence
+from csdr._methods import pipeline
+from csdr._methods.protocol import Fit
+from csdr._moments.sample import Sample, Spectrum
+from csdr._moments.sources import Revision, Source
+from csdr._native import _core
+from csdr._native._labels import count
+from csdr._support.errors import TooLittleDataError
+from csdr._support.typing import Floats, totals_by
+
+
+@dataclass(frozen=True)
+class Direct:
+    rules: Rules
+    n_components: int | str
+    shrinkage: float | None  # None chooses it from the moments
+
+    @property
+    def bootstrap(self) -> Bootstrap | None:
+        return None
+
+    def design(self, targets: Targets, columns: int) -> Design:
+        if not (self.rules.kernel.partial and targets.w):
+            return direct_design(targets, self.rules, columns)
+        design = partial_design(targets, self.rules, columns)
+        if len(design.layout.w) == count(design.layout.w):
+            raise TooLittleDataError("y is constant within each slice of W.")
+        return design
+
+    def revision(self, sample: Sample) -> Revision | None:
+        return None
+
+    def fit(self, source: Source) -> Fit:
+        return pipeline.run(self, source)
+
+    def solve(self, sample: Sample) -> Fit:
+        spectrum = sample.spectrum(self.rules.kernel.direct)
+        evidence = gather_evidence(self.rules.kernel, sample, spectrum)
+        dimension, has_signal = choose_dimension(self, sample, spectrum, evidence)
+        return make_fit(self.rules, sample, spectrum, dimension, has_signal, evidence)
+
+    # What resampling needs.
+
+    def fixed(self, fit: Fit) -> Self:
+        """The method that repeats the choices of this fit."""
+        return replace(self, n_components=len(fit.components), shrinkage=fit.shrinkage)
+
+    def compiled(self, sample: Sample, *, resampled: bool = False) -> _core.Method:
+        """The estimate of a fixed method, for the core to make."""
+        return self.rules.kernel.direct
+
+    def without_envelope(self) -> "Direct":
+        return self
+
+
+def bic_penalty(n: float) -> float:
+    return n**0.25  # the paper's C_n
+
+
+def choose_dimension(
+    method: Direct,
+    sample: Sample,
+    spectrum: Spectrum,
+    evidence: Evidence | None,
+    tests: Callable[[Evidence], int] = by_tests,
+    bic: Callable[[], int] | None = None,
+) -> tuple[int, bool | None]:
+    """The number of components and, if it was tested for, whether there is any signal."""
+    wanted, limit = method.n_components, len(spectrum.vectors)
+    if wanted == "bic":
+        sizes = np.abs(spectrum.values) / sample.design.tilt_variance**0.5  # free of y's units
+        return min(
+            bic() if bic else int(by_bic(sizes, sample.n, bic_penalty(sample.n))), limit
+        ), None
+    if wanted == "auto":
+        if evidence is None:
+            return 1, None
+        found = tests(evidence)
+        return min(max(found, 1), limit), found > 0
+    columns = sample.design.layout.columns
+    if int(wanted) <= limit:
+        return int(wanted), None
+    if int(wanted) > columns:
+        raise ValueError(f"n_components={wanted} is more than X's {columns} feature(s).")
+    if limit == sample.whitened.dimensions:
+        raise TooLittleDataError(f"n_components={wanted} is more than X's rank, {limit}.")
+    raise TooLittleDataError(
+        f"n_components={wanted}, but with these slices of y the kernel "
+        f"{method.rules.kernel.name!r} has at most {limit} component(s). Use more slices, or SAVE, "
+        "which has no such limit."
+    )
+
+
+def make_fit(
+    rules: Rules,
+    sample: Sample,
+    spectrum: Spectrum,
+    dimension: int,
+    has_signal: bool | None,
+    evidence: Evidence | None,
+) -> Fit:
+    whitened = sample.whitened
+    return Fit(
+        spectrum.directions[:dimension].copy(),
+        whitened.mean,
+        whitened.deviation,
+        whitened.rank,
+        spectrum.values,
+        has_signal,
+        whitened.shrinkage,
+        sample.n,
+        _slice_weights(rules, sample),
+        evidence=evidence,
+    )
+
+
+def _slice_weights(rules: Rules, sample: Sample) -> dict[str, Floats]:
+    layout, size = sample.design.layout, sample.design.size
+    rows = sample.summary.moments.weights[: len(layout.y)]
+    rows = rows if size.repeats else rows * (size.n_rows / size.total)
+    if not sample.design.cell_slices and layout.families is None:
+        return {"y": totals_by(layout.y, rows)}
+    of_w = {"W": totals_by(layout.w, rows), "joint": totals_by(layout.joint, rows)}
+    return of_w if rules.kernel.partial else {"y": totals_by(layout.y, rows), **of_w}

@@ -1,0 +1,48 @@
+"""The one way from data to a fit, whether the rows are in memory, in a stream or on Dask."""
+
+from csdr._design.design import Design
+from csdr._methods.protocol import Fit, MomentMethod
+from csdr._moments.sample import Sample, whiten
+from csdr._moments.sources import Revision, Source
+from csdr._moments.stream import Stream, Streamed
+from csdr._moments.wild import warn_of_wild_values
+
+
+def run(method: MomentMethod, source: Source) -> Fit:
+    design = source.plan(method)  # from y and W alone
+    sample = take_sample(method, source, design)  # the pass over X
+    fit = method.solve(sample)
+    warn_of_wild_values(
+        fit.mean, fit.scale, sample.summary.extremes, sample.summary.glimpse, sample.n
+    )
+    stream = _stream_after(method, source, sample, fit)
+    return fit._replace(stream=stream) if stream else fit
+
+
+def take_sample(method: MomentMethod, source: Source, design: Design) -> Sample:
+    def one_pass(revision: Revision | None) -> Sample:
+        revised, summary = source.summarise(design, revision)
+        whitened = whiten(summary, revised, method.rules.kernel, method.shrinkage)
+        return Sample(whitened, revised, summary, source.threads, source.data)
+
+    sample = one_pass(None)
+    revision = method.revision(sample)
+    return one_pass(revision) if revision else sample
+
+
+def _stream_after(method: MomentMethod, source: Source, sample: Sample, fit: Fit) -> Stream | None:
+    """What further rows could be added to."""
+    design, summary = sample.design, sample.summary
+    if isinstance(source, Streamed):
+        stream = source.stream
+    elif design.keys:
+        summary = (
+            summary if design.draws and design.draws.kept else summary._replace(replicates=None)
+        )
+        stream = Stream.of(design.keys, summary, method.rules, design.layout.columns)
+    else:
+        return None
+    tails = fit.evidence and fit.evidence.tails
+    return stream._replace(
+        summary=stream.summary._replace(earlier=[tails] if tails else [])
+    ).without_rows()

@@ -1,0 +1,66 @@
+"""SIR on the few features that the lasso selects."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from csdr._data.targets import Targets
+from csdr._data.variables import as_numbers, varying_columns
+from csdr._design.design import Design
+from csdr._design.slicing import direct_design
+from csdr._methods.direct import Direct
+from csdr._methods.lasso import factor_from_rows, factor_from_sample, select_features
+from csdr._methods.pipeline import take_sample
+from csdr._methods.protocol import Fit
+from csdr._moments.sample import Sample, whiten
+from csdr._moments.scan import scan
+from csdr._moments.sources import Source
+from csdr._moments.summary import Summary
+from csdr._moments.wild import warn_of_wild_values
+
+
+@dataclass(frozen=True)
+class Sparse(Direct):
+    alpha: float | None
+
+    def design(self, targets: Targets, columns: int) -> Design:
+        first, *others = varying_columns(targets.y)
+        ordered = not others and (first.levels is None or as_numbers(first.levels) is not None)
+        return direct_design(targets, self.rules, columns)._replace(ordered=ordered)
+
+    def fit(self, source: Source) -> Fit:
+        """Wide rows are used as they are, since their moments would be larger."""
+        design, table = source.plan(self), source.data and source.data.table
+        if table and table.n_rows <= table.n_columns:
+            whole, factor = None, factor_from_rows(table, design)
+        else:
+            whole = take_sample(self, source, design)
+            factor = factor_from_sample(whole)
+        wanted = None if isinstance(self.n_components, str) else self.n_components
+        n = design.size.effective
+        support, found = select_features(factor, n, design.ordered, wanted, self.alpha)
+        warn_of_wild_values(factor.mean, factor.deviation, factor.extremes, factor.rows, n)
+
+        design = design._replace(layout=design.layout._replace(columns=int(support.sum())))
+        if whole:
+            summary = Summary(whole.summary.moments.columns(np.flatnonzero(support)))
+        else:
+            summary = scan(factor.rows.columns(support), design, source.threads)
+        whitened = whiten(summary, design, self.rules.kernel, self.shrinkage)
+        fit = self.solve(Sample(whitened, design, summary, source.threads, None))
+
+        dimension, has_signal = len(fit.components), fit.has_signal
+        if has_signal is not None:  # the tests know nothing of the selection
+            dimension, has_signal = min(dimension, max(found, 1)), has_signal and found > 0
+        components = np.zeros((dimension, len(support)))
+        components[:, support] = fit.components[:dimension]
+        return fit._replace(
+            components=components,
+            mean=factor.mean,
+            scale=factor.deviation,
+            has_signal=has_signal,
+            support=support,
+        )
+
+    def without_envelope(self) -> Direct:
+        raise TypeError("SparseSIR has no kernel of all the features. Pass SIR instead.")

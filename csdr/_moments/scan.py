@@ -1,0 +1,104 @@
+"""The one pass over X."""
+
+from functools import reduce
+
+import numpy as np
+
+from csdr._data.table import Table
+from csdr._design.design import Design
+from csdr._design.draws import N_BLOCKS
+from csdr._design.planning import check_moment_size
+from csdr._moments.moments import Moments
+from csdr._moments.summary import Probe, Reweighted, Summary, widest
+from csdr._native import _core, _labels
+from csdr._native._labels import count
+from csdr._support.resources import check_memory
+from csdr._support.typing import Blocks, Floats
+
+# Features are made for about this many values at a time, so that they stay in cache.
+FEATURE_CHUNK = 1 << 19
+
+
+def scan(table: Table, design: Design, threads: int) -> Summary:
+    check_moment_size(design.groups, design.width)
+    moments, extremes, distances = _accumulate(table, design, threads)
+    probe = _take_probe(table, design, distances) if design.probe_size else None
+    draws, replicates = design.draws, None
+    if draws and draws.blocks is not None:
+        mixture = np.vstack([np.ones(N_BLOCKS), draws.weights])
+        mixed = moments.with_arrays(*(_core.mix(mixture, own, threads) for own in moments.arrays))
+        moments = mixed.with_arrays(*(array[0].copy() for array in mixed.arrays))
+        replicates = mixed.resamples(slice(1, None))
+    elif draws and draws.kept:
+        check_memory(3 * len(draws.weights) * design.moment_size(), "Ask for fewer resamples")
+        resamples = _core_rows(table, design).reweighted(draws.weights)
+        replicates = moments.with_arrays(*resamples.moments(threads))
+    elif draws:
+        lazy = Reweighted(_core_rows(table, design), draws.weights)
+        return Summary(moments, extremes, lazy, probe, table)
+    return Summary(moments, extremes, replicates, probe, table)
+
+
+def _core_rows(table: Table, design: Design, blocks: Blocks | None = None) -> _core.Rows:
+    """With `blocks`, each block of rows gets cells and groups of its own."""
+    features = [design.features.to_array()] if design.features else []
+    cells, groups, tilts = design.cells, design.groups, design.tilts and design.tilts.values
+    n_blocks = 1 if blocks is None else N_BLOCKS
+    if blocks is not None:
+        cells = blocks * np.int32(len(groups))
+        cells += design.cells
+        groups = np.add.outer(count(groups) * np.arange(n_blocks, dtype=np.int32), groups).ravel()
+    return _core.Rows(
+        table.blocks, table.rows, features, cells, groups, design.weights, tilts, n_blocks
+    )
+
+
+def _accumulate(table: Table, design: Design, threads: int) -> tuple[Moments, Floats, Floats]:
+    """The moments, by block if blocks are drawn; the extremes; and distances for the probe."""
+    step, sampled = table.n_rows, 0 < design.probe_size < table.n_rows
+    by_blocks = design.draws is not None and design.draws.blocks is not None
+    if design.features:
+        step = max(FEATURE_CHUNK // design.features.width * (8 if by_blocks else 1), 1024)
+    moments, bounds, distances = None, [], []
+    for start in range(0, table.n_rows, step):
+        rows = slice(start, start + step)
+        part, own = (
+            (table, design) if step >= table.n_rows else (table.take(rows), design.take(rows))
+        )
+        source = _core_rows(part, own, own.draws and own.draws.blocks)
+        finite, far, extremes, origin, *arrays = source.moments(threads, sampled)
+        if not finite:
+            table.explain_non_finite()
+        if by_blocks:
+            arrays = [array.reshape(N_BLOCKS, -1, *array.shape[1:]) for array in arrays]
+        more = Moments(origin, arrays[0], arrays[1], arrays[2], design.groups)
+        moments = more if moments is None else moments.merge(more)
+        bounds.append(extremes)
+        distances.append(far)
+    assert moments is not None
+    return (
+        moments,
+        reduce(widest, bounds),
+        far if len(distances) == 1 else np.concatenate(distances),
+    )
+
+
+def _take_probe(table: Table, design: Design, distances: Floats) -> Probe:
+    """Outliers make up most of a fourth moment, so the farther a row lies the likelier it is."""
+    rows, chance = np.arange(min(design.probe_size, table.n_rows)), np.ones(1)
+    if design.probe_size < table.n_rows:
+        np.fmin(distances, table.n_rows, out=distances)  # the bound on a true standardised distance
+        importance = np.square(distances, out=distances)
+        if design.tilts:
+            importance *= 1 + design.tilts.values**2 / design.tilts.variance
+        rows, chance = _labels.sample_far_rows(importance, design.weights, design.probe_size)
+    ones = np.ones(len(rows))
+    weights = ones if design.weights is None else design.weights[rows]
+    features = [design.features.take(rows).to_array()] if design.features else []
+    return Probe(
+        np.hstack([table.take(rows).to_array(), *features]),
+        design.cells[rows],
+        design.tilts.values[rows] if design.tilts else ones,
+        weights / chance,
+        np.maximum(weights, 1) if design.size.repeats else ones,
+    )

@@ -1,0 +1,38 @@
+"""Where moments come from. Memory is here; stream.py and distributed.py have the others."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from csdr._data.table import Table
+from csdr._data.targets import Data
+from csdr._design.design import Design
+from csdr._design.planning import Recipe, plan_pass
+from csdr._moments.scan import scan
+from csdr._moments.summary import Summary
+
+# Changes some rows, and their design, for a second pass. Dask's workers must be able to load it.
+Revision = Callable[[Table, Design], tuple[Table, Design]]
+
+
+class Source(Protocol):
+    @property
+    def threads(self) -> int: ...
+    @property
+    def data(self) -> Data | None:
+        """The rows, if they are in memory."""
+
+    def plan(self, recipe: Recipe) -> Design: ...
+    def summarise(self, design: Design, revision: Revision | None = None) -> tuple[Design, Summary]:
+        """The design as it was revised, and the summary of all the rows under it."""
+
+
+class InMemory(NamedTuple):
+    data: Data
+    threads: int
+
+    def plan(self, recipe: Recipe) -> Design:
+        return plan_pass(recipe, self.data.targets, self.data.table.n_columns)
+
+    def summarise(self, design: Design, revision: Revision | None = None) -> tuple[Design, Summary]:
+        table, design = revision(self.data.table, design) if revision else (self.data.table, design)
+        return design, scan(table, design, self.threads)
