@@ -247,10 +247,12 @@ class Tridiagonal {
           square_root(larger((degree - 1) * (degree * second - first * first), 0.0));
       const Real step = degree * newton / (first + with_sign_of(spread, first));
       x -= moving * step;
-      moving = if_less(magnitude(step), kLastStep * x, 0.0, moving);
+      // `second` is 1 if the root stands alone. Near a pair, steps only shrink by a fixed share.
+      const Real still = if_less(magnitude(second - 1.0), kSeparation, 0.0, moving);
+      moving = if_less(magnitude(step), kLastStep * x, still, moving);
       if (all_less(moving, 0.5)) {
         roots[k] = x;
-        return all_less(0.0, x);
+        return all_less(kLeastGap, x);
       }
     }
     return false;
