@@ -8,9 +8,10 @@ nothing. Counts and ages have many thin values in their tails, and stay measurem
 import numpy as np
 
 from csdr._data.targets import Targets
-from csdr._data.variables import Variable, varying_columns
-from csdr._design.design import Rules, Scatter
+from csdr._data.variables import Variable, as_numbers, varying_columns
+from csdr._design.design import Design, Rules, Scatter
 from csdr._native import _quantiles
+from csdr._support.typing import Labels, totals_by
 
 MOST_CODES = 256  # numbers with more distinct values are always measurements
 # With fewer rows a value, SIR on a weak signal loses over 10% to the further slices.
@@ -19,6 +20,7 @@ ROWS_PER_SITE = 30  # y is cut in three inside each
 THIN_SHARE = 0.1  # of the values, that may have fewer rows: some classes are rare
 # With so many rows a value on average, slices' means lose under 1%, however thin the tails.
 AMPLE_ROWS = 100
+MOST_SURE_CODES = 32  # classes seldom number more, and ages seldom fewer
 ROWS_PER_COLUMN = 5  # for a slice's covariance
 
 
@@ -41,6 +43,23 @@ def with_codes_as_levels(targets: Targets, rules: Rules, columns: int) -> Target
             _as_levels(variable, targets, rows, by_means and rules.kernel.partial) for variable in w
         ]
     return Targets(y, w, *targets[2:])
+
+
+def coarser_slices(targets: Targets, rules: Rules, design: Design) -> Labels | None:
+    """Each cell's slice if y were a measurement, where many codes would cost SAVE much.
+
+    On evenly spread ages, a slice for each year made its error up to 15 times as large.
+    """
+    y, *others = targets.y
+    if not rules.finds_codes or rules.kernel.partial or others:
+        return None
+    if len(y.levels or ()) <= MOST_SURE_CODES or as_numbers(y.levels or []) is None:
+        return None
+    weights = totals_by(y.codes(), targets.weights)
+    codes = np.arange(len(weights), dtype=np.float64)
+    return _quantiles.label(codes, _quantiles.slice_edges(codes, weights, rules.n_slices or 10))[
+        design.layout.y
+    ]
 
 
 def _slices_of_others(variables: list[Variable]) -> float:

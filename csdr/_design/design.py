@@ -122,6 +122,7 @@ class Design(NamedTuple):
     probe_size: int = 0  # rows to sample for fourth moments
     cell_slices: Targets | None = None  # each cell's slice of y and of each sliced column of W
     keys: Targets | None = None  # each cell's y and W, if it has but one: a stream can go on
+    coarser: Labels | None = None  # y's slices, if X shows that its codes are measurements
     ordered: bool = False  # y's slices lie along a line
 
     @property

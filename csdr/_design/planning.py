@@ -4,7 +4,7 @@ from typing import Protocol
 
 from csdr._data.targets import Targets
 from csdr._data.variables import varying_columns
-from csdr._design.codes import with_codes_as_levels
+from csdr._design.codes import coarser_slices, with_codes_as_levels
 from csdr._design.design import Design, Rules, moment_size
 from csdr._design.draws import Bootstrap, draw
 from csdr._design.edges import apply_edges
@@ -59,7 +59,10 @@ def checked_design(recipe: Recipe, targets: Targets, columns: int) -> Design:
     """For targets whose edges have been applied."""
     rules, rows = recipe.rules, targets.size.observations
     _check_sliceable(targets)
-    design = recipe.design(with_codes_as_levels(targets, rules, columns), columns)
+    targets = with_codes_as_levels(targets, rules, columns)
+    design = recipe.design(targets, columns)
+    if rules.kernel.by_slice:
+        design = design._replace(coarser=coarser_slices(targets, rules, design))
     # With a slice for each number, a column of numbers can be an ID too.
     if rules.n_w_slices is None and count(design.layout.w) >= rows:
         raise TooLittleDataError("With n_w_slices=None, W has a level for every row.")

@@ -3,7 +3,7 @@
 from csdr._design.design import Design
 from csdr._methods.protocol import Fit, MomentMethod
 from csdr._moments.sample import Sample, whiten
-from csdr._moments.sources import Revision, Source
+from csdr._moments.sources import Source
 from csdr._moments.stream import Stream, Streamed
 from csdr._moments.wild import warn_of_wild_values
 
@@ -20,14 +20,13 @@ def run(method: MomentMethod, source: Source) -> Fit:
 
 
 def take_sample(method: MomentMethod, source: Source, design: Design) -> Sample:
-    def one_pass(revision: Revision | None) -> Sample:
-        revised, summary = source.summarise(design, revision)
-        whitened = whiten(summary, revised, method.rules.kernel, method.shrinkage)
-        return Sample(whitened, revised, summary, source.threads, source.data)
-
-    sample = one_pass(None)
+    """One pass over X, and a second if the first shows that the method needs it."""
+    kernel = method.rules.kernel
+    sample = whiten(source, *source.summarise(design), kernel, method.shrinkage)
     revision = method.revision(sample)
-    return one_pass(revision) if revision else sample
+    if revision is None:
+        return sample
+    return whiten(source, *source.summarise(design, revision), kernel, method.shrinkage)
 
 
 def _stream_after(method: MomentMethod, source: Source, sample: Sample, fit: Fit) -> Stream | None:

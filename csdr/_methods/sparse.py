@@ -12,7 +12,7 @@ from csdr._methods.direct import Direct
 from csdr._methods.lasso import factor_from_rows, factor_from_sample, select_features
 from csdr._methods.pipeline import take_sample
 from csdr._methods.protocol import Fit
-from csdr._moments.sample import Sample, whiten
+from csdr._moments.sample import whiten
 from csdr._moments.scan import scan
 from csdr._moments.sources import Source
 from csdr._moments.summary import Summary
@@ -46,8 +46,7 @@ class Sparse(Direct):
             summary = Summary(whole.summary.moments.columns(np.flatnonzero(support)))
         else:
             summary = scan(factor.rows.columns(support), design, source.threads)
-        whitened = whiten(summary, design, self.rules.kernel, self.shrinkage)
-        fit = self.solve(Sample(whitened, design, summary, source.threads, None))
+        fit = self.solve(whiten(source, design, summary, self.rules.kernel, self.shrinkage))
 
         dimension, has_signal = len(fit.components), fit.has_signal
         if has_signal is not None:  # the tests know nothing of the selection

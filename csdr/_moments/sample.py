@@ -9,6 +9,7 @@ from csdr._design.design import Design
 from csdr._design.draws import NEVER_LOST, keep_classes
 from csdr._design.kernels import Kernel
 from csdr._moments.moments import Moments, add_up
+from csdr._moments.sources import Source
 from csdr._moments.summary import Summary
 from csdr._native import _core
 from csdr._support.errors import TooLittleDataError
@@ -60,11 +61,24 @@ class Sample(NamedTuple):
 
 
 def whiten(
-    summary: Summary, design: Design, kernel: Kernel, shrinkage: float | None
-) -> _core.Whitened:
+    source: Source, design: Design, summary: Summary, kernel: Kernel, shrinkage: float | None
+) -> Sample:
     layout, n = design.layout, design.size.effective
     slices = layout.fitted_slices(kernel)
     whitened = _core.Whitened(summary.moments, layout, n, slices, shrinkage, summary.extremes)
     if whitened.rank == 0:
         raise TooLittleDataError("Every column of X is constant.")
-    return whitened
+    if design.coarser is not None and _changes_smoothly(whitened, kernel):
+        design = design._replace(layout=layout._replace(y=design.coarser), coarser=None)
+        return whiten(source, design, summary, kernel, shrinkage)
+    return Sample(whitened, design, summary, source.threads, source.data)
+
+
+def _changes_smoothly(whitened: _core.Whitened, kernel: Kernel) -> bool:
+    """Whether neighbouring slices of y are alike in their means or their covariances."""
+    shares, means, covariances = whitened.slices(kernel.compiled, covariances=True)
+    for moments in means, covariances - shares @ covariances:
+        products = np.sqrt(shares[1:] * shares[:-1]) * (moments[1:] * moments[:-1]).sum(axis=1)
+        if products.sum() > 3 * np.linalg.norm(products):  # by chance once in 700
+            return True
+    return False

@@ -70,3 +70,13 @@ def test_measurements_lose_no_accuracy(kind):
     rng, trial = np.random.default_rng(0), partial(accuracy.codes_trial, kind, "SIR", 2000, 0.4)
     by_default, merged = np.mean([trial(rng) for _ in range(100)], axis=0)
     assert by_default < 1.05 * merged
+
+
+@pytest.mark.parametrize("cls", [csdr.SAVE, csdr.DirectionalRegression])
+def test_x_decides_whether_very_many_codes_are_measurements(cls):
+    X, y, _ = make_data(6000)
+    ages, classes = np.floor(60 * y.argsort().argsort() / 6000), np.arange(6000) % 60
+    for held in ages, ages.astype(int).astype(str):
+        assert_same_fit(cls().fit(X, held), cls(n_slices=10).fit(X, ages))
+    X[:, 1] += 3 * np.random.default_rng(0).random(60)[classes]
+    assert_same_fit(cls().fit(X, classes), cls(n_slices=None).fit(X, classes))
