@@ -52,7 +52,7 @@ def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     axes, tails = axes[used:], evidence.tails.by_direction[:, used:, used:]
     if evidence.kernel.null_law is NullLaw.CURVATURE:
         kernel = axes * evidence.spectrum.values @ axes.T
-        return _hessian(evidence, kernel, tails, few=len(kernel) == 1, estimated=k > 0)
+        return _hessian(evidence, kernel, tails)
     found = _save(evidence, basis, basis.means @ axes.T, axes @ basis.squares @ axes.T, tails)
     with_means = evidence.kernel.null_law is NullLaw.SECOND_MOMENTS
     if not with_means and rare[0, 0] < 1 / 2:
@@ -78,7 +78,7 @@ def coordinate_outcome(
     tails = tails / np.array([overlap, overlap, overlap**2])
     if evidence.kernel.null_law is NullLaw.CURVATURE:
         kernel = (axes.T * evidence.spectrum.values) @ axes
-        return _hessian(evidence, kernel, tails, few=True, estimated=False)
+        return _hessian(evidence, kernel, tails)
     return _save(evidence, basis, basis.means @ axes, axes.T @ basis.squares @ axes, tails)
 
 
@@ -177,7 +177,7 @@ def _save(
     )
     a, b, c = permutation_coefficients(basis.sizes, basis.groups, centred)
     spread, own_spread = np.einsum("hjj->h", squares), np.einsum("hjj->h", own)
-    blend = max(1 / 4, 1 / (r + 1))  # `local` alone follows the statistic's own noise too closely
+    blend = _pooled_share(r)
     fourth = (1 - blend) * (local.sum() + 2 * r * spread) + blend * (
         pooled.sum() + 2 * r * own_spread
     )
@@ -196,19 +196,26 @@ def _save(
     return Outcome(statistic, df, chdtrc(df, statistic), robust)
 
 
-def _hessian(
-    evidence: Evidence, kernel: Floats, tails: Floats, *, few: bool, estimated: bool
-) -> Outcome:
+def _hessian(evidence: Evidence, kernel: Floats, tails: Floats) -> Outcome:
     local, pooled, alone = tails
     statistic = (evidence.n - 1) * (kernel**2).sum() / (2 * evidence.tilt_variance)
-    two, three = _traces(local)
-    # With few terms, taking out all of the rows' own part over-rejects on skewed data.
-    variance = max(two - alone.sum() / (2 if few else 1), 1e-3 * two) / 2
-    # Estimated leading directions absorb part of the largest rows, which leaves `local` too small.
-    mean = (local.sum() + 0.15 * estimated * max(pooled.sum() - local.sum(), 0)) / 2
+    share = _pooled_share(len(kernel))
+    variances = (1 - share) * local + share * pooled
+    two, three = _traces(variances)
+    # In `calibration.py levels`, the power 1 rejected up to 7.8% and 2 as little as 2.0%.
+    variance = max(two - (1 - share) ** 1.5 * alone.sum(), 1e-3 * two) / 2
     df = len(kernel) * (len(kernel) + 1) // 2
-    robust = moved_chi_square(statistic, mean, variance, two**3 / three**2)
+    robust = moved_chi_square(statistic, variances.sum() / 2, variance, two**3 / three**2)
     return Outcome(statistic, df, chdtrc(df, statistic), robust)
+
+
+def _pooled_share(r: int) -> float:
+    """How far to trust that the rows are alike, against what each of them adds to the statistic.
+
+    With few terms the latter follows the statistic's own noise: pHd's test of one exponential
+    feature rejected 8% of true nulls with no such share, and 5% with it.
+    """
+    return 1 / (r + 1)
 
 
 def _cumulative_p_value(evidence: Evidence, basis: Eigenbasis, k: int) -> float:

@@ -14,12 +14,14 @@ CURVED = y + X[:, 0] ** 2
 @pytest.mark.parametrize("name", WITH_TESTS)
 def test_level_on_skewed_x_with_unequal_groups(name):
     rng = np.random.default_rng(0)
-    rates = np.mean(
+    *robust, textbook = np.mean(
         [level_trial(WITH_TESTS[name], "exponential", 500, rng) for _ in range(1000)], axis=0
     )
-    # The mean of four rates has a standard error of about 0.004.
-    assert 0.03 <= rates[:4].mean() <= 0.07
-    assert rates[4] > 0.1 or "SIR" in name  # the textbook chi-square does not hold here
+    assert_allclose(robust, 0.05, atol=0.021)  # three standard errors
+    if name in ("SIR", "PartialSIR"):
+        assert_allclose(textbook, 0.05, atol=0.021)
+    else:
+        assert textbook > 0.1
 
 
 @each(WITH_TESTS)
