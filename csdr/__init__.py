@@ -19,7 +19,7 @@ from csdr._native import _core
 from csdr._native._core import simd_path
 from csdr._support.subspaces import trace_correlation
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "CUME",
