@@ -43,12 +43,12 @@ def test_stored_models_load_and_go_on(cls):
         assert_same_fit(stored, fit(stored, X, y, W, **chosen))
 
 
-def assert_same_results(found, expected):
-    assert found.keys() == expected.keys()
-    for name, values in expected.items():
-        # A release may improve the approximation of a null law, but not the statistic.
-        atol = 0.05 if name.startswith("robust") else 1e-10
-        assert_allclose(found[name], values, rtol=1e-8, atol=atol, err_msg=name)
+def assert_same_results(found, recorded, refitted):
+    """A release may improve a robust null law. A stored fit must then agree with a new one."""
+    assert found.keys() == recorded.keys()
+    for name in recorded:
+        expected = refitted if name.startswith("robust") else recorded
+        assert_allclose(found[name], expected[name], rtol=1e-8, atol=1e-10, err_msg=name)
 
 
 @pytest.mark.parametrize(
@@ -60,13 +60,16 @@ def test_stored_cases_give_what_they_gave(path):
     assert stored.get_params().keys() == type(stored)().get_params().keys()
     for name, value in record["attributes"].items():
         np.testing.assert_equal(getattr(stored, name), value, err_msg=name)
+    fresh = case.learn(clone(stored), case.method, case.first)
     if "results" in record:
-        assert_same_results(case.results(stored), record["results"])
+        assert_same_results(case.results(stored), record["results"], case.results(fresh))
         assert "Loadings" in stored.summary()
     if case.resumes:
-        assert_same_results(
-            case.results(case.learn(stored, "partial_fit", REST)), record["resumed"]
+        resumed, refitted = (
+            case.results(case.learn(estimator, "partial_fit", REST))
+            for estimator in (stored, fresh)
         )
+        assert_same_results(resumed, record["resumed"], refitted)
 
 
 @each(ESTIMATORS | {"bootstrap": csdr.TwoStageSDR(1, nu=[2, 3], n_bootstrap=9)})
