@@ -106,7 +106,7 @@ def test_directional_regression_tests_the_means_too():
 @each(ESTIMATORS, but=csdr.SoftEnvelopeSDR)
 @pytest.mark.parametrize("codes", [[9999], [-999] * 30, [9999, -9999]], ids=["one", "many", "both"])
 def test_a_wild_value_is_named(estimator, codes):
-    dirty = pd.DataFrame(X, columns=list("abcdefgh"))
+    dirty = pd.DataFrame(X.copy(), columns=list("abcdefgh"))
     dirty.loc[7 : 6 + len(codes), "a"] = codes
     with pytest.warns(UserWarning, match=r"999 in column 'a', so far from the other values"):
         fit(estimator, dirty, y, W)
