@@ -1,6 +1,6 @@
 """How much W helps: the error 1 - r^2 against plain SIR and the paper's hybrid, and the dimension.
 
-python benchmarks/accuracy.py [--quick] [--abalone FILE] [section ...]
+python benchmarks/accuracy.py [--quick] [section ...]
 """
 
 import argparse
@@ -13,11 +13,10 @@ import numpy as np
 from joblib import Parallel, delayed
 from models import HELD_OUT, NEEDS_SAVE, TUNING, mediator
 from report import print_table
-from scipy.stats import gmean, norm, poisson, spearmanr, special_ortho_group
-from sklearn.datasets import load_diabetes
+from scipy.stats import gmean, norm, poisson, special_ortho_group
 
 from csdr import SAVE, SIR, PartialSIR, SoftEnvelopeSDR, TwoStageSDR, trace_correlation
-from csdr.datasets import load_pima, make_paper_model
+from csdr.datasets import make_paper_model
 
 SEED = 20270102  # no constant of the method was tuned on it
 GRID = list(itertools.product((1, 2), ((150, 9), (250, 25)), (0.1, 0.3), np.arange(7) / 2))
@@ -42,7 +41,7 @@ def rotated(sample: Any, rng: np.random.Generator) -> Any:
 
 def grid_trial(cell: Any, rng: np.random.Generator) -> list[float]:
     d, (n, p), b, a = cell
-    X, y, W, basis = make_paper_model(d, n, p, a=a, b=b, random_state=rng)
+    X, y, W, basis = rotated(make_paper_model(d, n, p, a=a, b=b, random_state=rng), rng)
     unsearched = {"nu": p, "xi": 0.5}
     return [
         error(SIR(d).fit(X, y), basis),
@@ -205,50 +204,10 @@ def codes(runs: int) -> None:
     print_table(title, ("Estimator", *MEASUREMENTS), rows)
 
 
-def held_out_trial(data: Any, n: int, rng: np.random.Generator) -> np.ndarray:
-    X, y, W = data
-    train, test = np.split(rng.permutation(len(y)), [n])
-    fits = (
-        SIR(1).fit(X[train], y[train]),
-        TwoStageSDR(1, random_state=rng).fit(X[train], y[train], W=W[train]),
-        SoftEnvelopeSDR(1).fit(X[train], y[train], W=W[train]),
-    )
-    scores = np.array([spearmanr(fit.transform(X[test])[:, 0], y[test])[0] for fit in fits])
-    return np.array([scores, (scores - scores[0]) ** 2])
-
-
-def real_data(runs: int, abalone: str | None) -> None:
-    pima, (X, y) = load_pima(), load_diabetes(return_X_y=True, scaled=False)
-    sets = {
-        "Pima (W: pedigree)": (pima.data, pima.target, pima.W),
-        "Diabetes (W: serum s5)": (np.delete(X, 8, axis=1), y, X[:, 8]),
-    }
-    if abalone:
-        kind = np.loadtxt(abalone, str, delimiter=",", skiprows=1, usecols=0)
-        values = np.loadtxt(abalone, delimiter=",", skiprows=1, usecols=range(1, 9))
-        outside = np.column_stack([kind == "M", kind == "F", values[:, :4]])
-        sets["Abalone (W: three dissection weights)"] = outside, values[:, 7], values[:, 4:7]
-
-    def row(name: str, n: int) -> list[object]:
-        means, squares = mean_over(2 * runs, (name, n), partial(held_out_trial, sets[name], n))
-        gains = means - means[0]
-        errors = np.sqrt((squares - gains**2) / (2 * runs))
-        return [name, n, f"{means[0]:.3f}", *(f"{gains[i]:+.3f} ± {errors[i]:.3f}" for i in (1, 2))]
-
-    head = "Data", "Training rows", "SIR", "Hybrid - SIR", "Soft - SIR"
-    rows = (row(name, n) for name in sets for n in (80, 250))
-    print_table(
-        f"Held-out rank correlation of the first score with y ({2 * runs} splits)", head, rows
-    )
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "sections", nargs="*", help="grid, models, missing, dimension, codes or real"
-    )
+    parser.add_argument("sections", nargs="*", help="grid, models, missing, dimension or codes")
     parser.add_argument("--quick", action="store_true", help="one run where there would be 100")
-    parser.add_argument("--abalone", help="the UCI abalone data, as CSV with a header")
     arguments = parser.parse_args()
     sections = {
         "grid": paper_grid,
@@ -256,7 +215,6 @@ def main() -> None:
         "missing": missing_w,
         "dimension": dimensions,
         "codes": codes,
-        "real": partial(real_data, abalone=arguments.abalone),
     }
     for name in arguments.sections or sections:
         sections[name](1 if arguments.quick else 100)

@@ -195,6 +195,13 @@ def product_noise(n, rng):
     return X, X[:, 0] * X[:, 1] + 0.3 * e, rng.standard_normal((n, 5)), AXES[:, :2]
 
 
+def related_marker(n, rng):
+    """Binary y with a weak signal; W is only partly along its direction."""
+    X, e, _, _ = _draw(n, rng)
+    y = rng.random(n) < 1 / (1 + np.exp(-0.7 * X[:, 0]))
+    return X, y, (X[:, 0] + X[:, 1] + 0.3 * e)[:, None], AXES[:, :1]
+
+
 def _by_name(*models):
     return {model.__name__: model for model in models}
 
@@ -205,6 +212,6 @@ TUNING = _by_name(
 )  # fmt: skip
 HELD_OUT = _by_name(
     noise_5, curved_distractor, binary_marker, lognormal_factor, mixed_20, two_mediators,
-    many_classes, sine, sign_switch, staircase_5, spread_proxy, product_noise,
+    many_classes, sine, sign_switch, staircase_5, spread_proxy, product_noise, related_marker,
 )  # fmt: skip
 NEEDS_SAVE = {"bowl_plus_w", "bowl_distractor", "spread_proxy", "product_noise"}

@@ -157,9 +157,20 @@ Method two_stage_method(Kernel kernel, bool hybrid, bool second_order, Index dim
 }
 
 Method soft_method(Kernel kernel, const Input<Label>& kind, const Input<Label>& group,
-                   const Doubles& penalty, Index of_y, double sample_size) {
-  Method method{kernel, Envelope::soft};
-  method.basis = {to_vector(kind), to_vector(group), to_vector(penalty), of_y, sample_size};
+                   const Doubles& penalty, Index scores, Index of_y, const Input<Label>& products,
+                   const Input<Label>& regressors, std::optional<double> oddness,
+                   double sample_size, const MaybeDoubles& spread, Index dimension) {
+  Method method{kernel, Envelope::soft, false, dimension};
+  method.basis = {to_vector(kind),
+                  to_vector(group),
+                  to_vector(penalty),
+                  scores,
+                  of_y,
+                  to_vector(products),
+                  to_vector(regressors),
+                  oddness,
+                  spread ? to_vector(*spread) : std::vector<double>(),
+                  sample_size};
   return method;
 }
 
@@ -288,6 +299,29 @@ template <class Function, class... Arguments>
 auto on_sample(Function function, const OwnedSample& self, const Arguments&... arguments) {
   return without_gil(1, py::none(),
                      [&](Team& team) { return function(self.sample, arguments..., team); });
+}
+
+template <class Function, class... Arguments>
+OwnedSample with_prior(Function learn, const OwnedSample& self, const Arguments&... arguments) {
+  const Whitening& plain = self.sample.whitening;
+  require(plain.shrinkage == 0 && plain.rank > 0, "A prior is learned from unshrunk moments.");
+  return {self.moments,
+          {self.sample.moments, self.sample.layout, on_sample(learn, self, arguments...)}};
+}
+
+OwnedSample bind_learn_from_features(const OwnedSample& self, const Method& method) {
+  require(method.envelope == Envelope::soft, "Only the soft envelope has features.");
+  check_method(self.sample, method);
+  return with_prior(learn_from_features, self, method.basis);
+}
+
+OwnedSample bind_learn_from_slices(const OwnedSample& self, const Doubles& scores, double size) {
+  require(
+      scores.ndim() == 2 && scores.shape(0) > 0 && scores.shape(1) == self.sample.layout.y.count,
+      "A score must have a value for each slice.");
+  Array rows(scores.shape(0), scores.shape(1));
+  rows.values = to_vector(scores);
+  return with_prior(learn_from_slices, self, rows, size);
 }
 
 const Solver& checked_solver(const Sample& sample, const Method& method) {
@@ -498,8 +532,9 @@ PYBIND11_MODULE(_core, module) {
       .def_static("direct", direct_method, "kernel"_a)
       .def_static("two_stage", two_stage_method, "kernel"_a, "hybrid"_a, "second_order"_a,
                   "dimension"_a, "nu"_a = py::none(), "xi"_a = 0.0)
-      .def_static("soft", soft_method, "kernel"_a, "kind"_a, "group"_a, "penalty"_a, "of_y"_a,
-                  "size"_a);
+      .def_static("soft", soft_method, "kernel"_a, "kind"_a, "group"_a, "penalty"_a, "scores"_a,
+                  "of_y"_a, "products"_a, "regressors"_a, "oddness"_a, "size"_a,
+                  "spread"_a = py::none(), "dimension"_a = 1);
   py::class_<OwnedResamples>(module, "Resamples")
       .def("moments", bind_stack, "threads"_a)
       .def("__len__", [](const OwnedResamples& self) { return self.resamples.count; });
@@ -517,6 +552,7 @@ PYBIND11_MODULE(_core, module) {
       .def_property_readonly("mean", whitening_array(&Whitening::mean))
       .def_property_readonly("deviation", whitening_array(&Whitening::deviation))
       .def_property_readonly("root", whitening_array(&Whitening::root))
+      .def_property_readonly("spread", whitening_array(&Whitening::spread))
       .def_property_readonly("rare", whitening_array(&Whitening::rare))
       .def_property_readonly("rank", [](const OwnedSample& s) { return s.sample.whitening.rank; })
       .def_property_readonly("dimensions",
@@ -524,6 +560,8 @@ PYBIND11_MODULE(_core, module) {
       .def_property_readonly("shrinkage",
                              [](const OwnedSample& s) { return s.sample.whitening.shrinkage; })
       .def("is_saturated", [](const OwnedSample& self) { return on_sample(is_saturated, self); })
+      .def("learn_from_features", bind_learn_from_features, "method"_a)
+      .def("learn_from_slices", bind_learn_from_slices, "scores"_a, "size"_a)
       .def("correlations", bind_correlations)
       .def("residuals", bind_residuals)
       .def("tilt_slope", bind_tilt_slope)

@@ -36,6 +36,13 @@ class Table(NamedTuple):
         blocks = [block[:, own] for block, own in zip(self.blocks, masks, strict=True) if own.any()]
         return self._replace(blocks=blocks, n_columns=int(mask.sum()), names=None)
 
+    def with_columns(self, mask: NDArray[np.bool_], values: Floats) -> "Table":
+        """Replace these columns. The others are not copied, unless rows have been chosen."""
+        columns = [own[:, np.newaxis] for block in self._chosen_blocks() for own in block.T]
+        for j, own in zip(mask.nonzero()[0], values.T, strict=True):
+            columns[j] = own[:, np.newaxis]
+        return self._replace(blocks=columns, rows=None)
+
     def to_array(self) -> Floats:
         return np.concatenate(self._chosen_blocks(), axis=1, dtype=np.float64)
 

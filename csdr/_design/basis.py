@@ -8,10 +8,11 @@ from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri
+from numpy.typing import NDArray
 
 from csdr._data.targets import Targets
-from csdr._data.variables import MOST_NUMERIC_LEVELS, Variable
+from csdr._data.variables import Variable
+from csdr._design.index import TINY, Index, fit_index
 from csdr._design.kernels import Kernel
 from csdr._native import _core, _quantiles, _scores
 from csdr._support.resources import check_memory
@@ -19,12 +20,12 @@ from csdr._support.typing import Floats, Indices, Labels
 
 N_KNOTS = 32
 MOST_W_LEVELS = 12  # only the commonest levels of a column of W get an indicator
-MILD, FIRM = 4.0, 1.5  # bounds of the two soft clips, in robust standard deviations
+# Bounds in robust standard deviations. A normal y is all but untouched, so a linear one stays
+# linear. W is held closer, as its few far rows would set its slope. Products get a soft bound.
+Y_BOUND, W_BOUND, SOFT_BOUND = 4.0, 2.5, 1.5
 N_WAVES = 9  # half-periods of y's rank: what ten slices can see. Smoother features cover two.
-CURVE_DOUBT = 8.0  # the t^2 that halves a curved term of the index; it is 1 for the others
 ROWS_PER_FEATURE = 4  # with fewer rows, the last kinds are left out
 CHUNK_ROWS = 1 << 13  # so that temporaries stay in cache
-TINY = 1e-9
 
 
 class Kind(IntEnum):
@@ -32,7 +33,7 @@ class Kind(IntEnum):
 
     Y = 0
     Y_EVEN = 1
-    Y_SHAPE = 2
+    Y_VALUE = 2
     Y_WAVE = 3
     INDEX = 4
     SURFACE = 5
@@ -40,17 +41,18 @@ class Kind(IntEnum):
     MAIN = 7
     SLOPE = 8
     CURVE = 9
-    RAW = 10
 
 
-PRIOR_PENALTY = np.array([0.5, 10, 60, 100, 10, 40, 40, 1000, 1000, 1000, 1000])  # by kind
+# By kind, the chi-square that a feature must bring before it counts. Halving or doubling any of
+# them moves the error on the paper's grid by about 1%.
+PRIOR_PENALTY = np.array([0.5, 5, 5, 60, 5, 60, 60, 1000, 1000, 1000])
 
 Group = tuple[Kind, Floats]  # features that share their evidence
 
 
-def clipped(z: Floats, bound: float) -> Floats:
+def softened(z: Floats) -> Floats:
     out = np.empty_like(z)
-    _scores.soft_clip(z[0], bound, out[0])
+    _scores.soft_clip(z[0], SOFT_BOUND, out[0])
     return out
 
 
@@ -64,9 +66,12 @@ class Levels(NamedTuple):
         both_missing = np.isnan(self.levels)[:, np.newaxis] & np.isnan(values)
         return ((self.levels[:, np.newaxis] == values) | both_missing).astype(np.float64)
 
+    def main(self, values: Floats) -> Floats:
+        return self.indicators(values) / np.sqrt(self.shares)[:, np.newaxis]
+
     def of_y(self, values: Floats) -> tuple[Floats, list[Group]]:
-        indicators = self.indicators(values)
-        return indicators / np.sqrt(self.shares)[:, np.newaxis], [(Kind.Y, indicators)]
+        main = self.main(values)
+        return main, [(Kind.Y, main)]
 
     def of_w(self, values: Floats) -> list[Group]:
         return [(Kind.MAIN, self.indicators(values))]
@@ -75,32 +80,27 @@ class Levels(NamedTuple):
 class Scores(NamedTuple):
     """The rule for a numeric column."""
 
-    ranks: tuple[Floats, Floats, Floats] | None  # knots, with the normal score and cosine at each
+    ranks: tuple[Floats, Floats, Floats] | None  # knots, with the rank and its cosine at each
     centre: float
     spread: float
     has_gaps: bool
 
-    def z(self, values: Floats) -> Floats:
+    def main(self, values: Floats, bound: float = Y_BOUND) -> Floats:
         out = np.empty((1, len(values)))
-        _scores.robust_z(values, self.centre, self.spread, out[0])
+        _scores.robust_z(values, self.centre, self.spread, bound, out[0])
         return out
 
     def of_y(self, values: Floats) -> tuple[Floats, list[Group]]:
-        z = self.z(values)
-        normal, waves = np.zeros_like(z), np.zeros((N_WAVES, len(values)))
+        z = self.main(values)
+        rank, waves = z.copy(), np.zeros((N_WAVES, len(values)))
         if self.ranks:
-            _scores.rank_scores(values, *self.ranks, normal[0], waves)
-        return z, [
-            (Kind.Y, normal),
-            (Kind.Y_EVEN, clipped(z, FIRM) ** 2),
-            (Kind.Y_SHAPE, clipped(z, MILD)),
-            (Kind.Y_SHAPE, z),
-            (Kind.Y_WAVE, waves[2:]),
-        ]
+            _scores.rank_scores(values, *self.ranks, rank[0], waves)
+        even = softened(z) ** 2
+        return z, [(Kind.Y, rank), (Kind.Y_EVEN, even), (Kind.Y_VALUE, z), (Kind.Y_WAVE, waves[2:])]
 
     def of_w(self, values: Floats) -> list[Group]:
-        z = self.z(values)
-        groups = [(Kind.MAIN, clipped(z, MILD)), (Kind.CURVE, clipped(z, FIRM) ** 2), (Kind.RAW, z)]
+        z = self.main(values, W_BOUND)
+        groups = [(Kind.MAIN, z), (Kind.CURVE, softened(z) ** 2)]
         if self.has_gaps:
             groups.append((Kind.GAP, np.isnan(values)[np.newaxis].astype(np.float64)))
         return groups
@@ -109,11 +109,9 @@ class Scores(NamedTuple):
 Rule = Levels | Scores
 
 
-def _fit_rule(
-    variable: Variable, weights: Floats | None, most_levels: int | None, few: int
-) -> Rule:
+def _fit_rule(variable: Variable, weights: Floats | None, most_levels: int | None) -> Rule:
     values = variable.values
-    distinct = _quantiles.few_distinct(values, len(variable.levels or ()) or few)
+    distinct = _quantiles.few_distinct(values, len(variable.levels or ()) or 2)
     if distinct is not None:
         totals = np.bincount(_quantiles.label(values, distinct), weights, len(distinct) + 2)
         shares = (totals / totals.sum()).round(12)
@@ -130,7 +128,7 @@ def _fit_rule(
     first, after = quantiles.searchsorted(quantiles), quantiles.searchsorted(quantiles, "right")
     starts = first == np.arange(N_KNOTS)
     middle = (first + after)[starts] / (2 * N_KNOTS)
-    ranks = (quantiles[starts], ndtri(middle), np.cos(np.pi * middle)) if len(middle) > 1 else None
+    ranks = (quantiles[starts], middle, np.cos(np.pi * middle)) if len(middle) > 1 else None
     return Scores(ranks, centre, deviation / 0.8, not seen.all())  # E|z| is 0.8 for a normal z
 
 
@@ -140,15 +138,19 @@ class Basis(NamedTuple):
     targets: Targets
     y_rules: list[Rule]
     w_rules: list[Rule]
-    y_weights: Floats  # combine y's main features into one score
-    slope: Floats  # with the intercept, combines W's terms into one index of unit variance
-    intercept: float
+    w_index: Index | None
+    oddness: float | None  # if y is one column of numbers, its negentropy
     kinds: Labels
     groups: Labels
 
     @property
     def width(self) -> int:
         return len(self.kinds)
+
+    @property
+    def analysed(self) -> Labels:
+        """The kinds of the features that the canonical analysis has rows enough for."""
+        return self.kinds[_affordable(self.kinds, self.targets.size.effective, Kind.INDEX)]
 
     def take(self, rows: slice | Indices) -> "Basis":
         return self._replace(targets=self.targets.take(rows))
@@ -160,43 +162,57 @@ class Basis(NamedTuple):
             np.concatenate([features for _, features in groups], out=out[:, rows])
         return out.T
 
-    def method(self, kernel: Kernel, *, resampled: bool = False) -> _core.Method:
-        kinds = self.kinds
-        of_y, size = int(kinds.searchsorted(Kind.INDEX)), self.targets.size.effective
-        if resampled:
-            size /= 2  # a resample carries the sample's noise as well as its own
-        places = kinds.searchsorted(kinds).astype(np.int32)
+    def method(
+        self, kernel: Kernel, size: float, spread: Floats | None = None, dimension: int = 1
+    ) -> _core.Method:
+        kinds, regressors = self.analysed, self.kinds == Kind.MAIN
+        if self.oddness is not None:
+            regressors |= self.kinds == Kind.Y_VALUE
+        scores, of_y = kinds.searchsorted([Kind.Y_EVEN, Kind.INDEX]).tolist()
         return _core.Method.soft(
-            kernel.compiled, places, self.groups, PRIOR_PENALTY[kinds], of_y, size
+            kernel.compiled,
+            kinds.searchsorted(kinds),
+            self.groups[: len(kinds)],
+            PRIOR_PENALTY[kinds],
+            scores,
+            of_y,
+            ((kinds == Kind.SURFACE) | (kinds == Kind.SLOPE)).nonzero()[0],
+            regressors.nonzero()[0],
+            self.oddness,
+            size,
+            spread,
+            dimension,
         )
 
     def index_slices(self, edges: Floats) -> Labels:
-        parts = (self._index(_w_groups(self.w_rules, part)) for _, part in _chunks(self.targets))
+        assert self.w_index is not None
+        parts = (
+            self.w_index.of(_terms(_w_groups(self.w_rules, part)))
+            for _, part in _chunks(self.targets)
+        )
         return np.concatenate([_quantiles.label(index[0], edges) for index in parts])
 
     def feature_groups(self) -> list[Group]:
-        main, of_y = _y_groups(self.y_rules, self.targets)
-        of_w = _w_groups(self.w_rules, self.targets)
-        z = main if len(main) == 1 else self.y_weights[np.newaxis] @ main
-        index = self._index(of_w)
-        mild, firm, s = clipped(z, MILD), clipped(z, FIRM), clipped(index, FIRM)
-        square = s * s
-        of_both = [
-            (Kind.INDEX, index),
-            (Kind.SURFACE, np.concatenate([mild * s, square])),
-            (Kind.SURFACE, np.concatenate([mild * square, firm * firm * s, square * s])),
-            *((Kind.SLOPE, mild * features) for kind, features in of_w if kind == Kind.MAIN),
-        ]
-        gaps = [(Kind.GAP, mild * features) for kind, features in of_w if kind == Kind.GAP]
-        return sorted(of_y + of_both + of_w + gaps, key=lambda group: group[0])
-
-    def _index(self, of_w: list[Group]) -> Floats:
-        return self.slope[np.newaxis] @ _terms(of_w) + self.intercept
+        parts = [r.of_y(y.values) for r, y in zip(self.y_rules, self.targets.y, strict=True)]
+        groups = [group for _, own in parts for group in own]
+        if self.w_index is not None:
+            main = np.concatenate([main for main, _ in parts])
+            z = main if len(main) == 1 else self.w_index.y_weights[np.newaxis] @ main
+            of_w = _w_groups(self.w_rules, self.targets)
+            groups += of_w + _products(z, self.w_index.of(_terms(of_w)), of_w)
+        return sorted(groups, key=lambda group: group[0])
 
 
-def _y_groups(rules: list[Rule], targets: Targets) -> tuple[Floats, list[Group]]:
-    parts = [rule.of_y(y.values) for rule, y in zip(rules, targets.y, strict=True)]
-    return np.concatenate([main for main, _ in parts]), [g for _, groups in parts for g in groups]
+def _products(z: Floats, index: Floats, of_w: list[Group]) -> list[Group]:
+    t, s = softened(z), softened(index)
+    square = s * s
+    return [
+        (Kind.INDEX, index),
+        (Kind.SURFACE, np.concatenate([t * s, square])),
+        (Kind.SURFACE, np.concatenate([t * square, t * t * s, square * s])),
+        *((Kind.SLOPE, t * features) for kind, features in of_w if kind == Kind.MAIN),
+        *((Kind.GAP, t * features) for kind, features in of_w if kind == Kind.GAP),
+    ]
 
 
 def _w_groups(rules: list[Rule], targets: Targets) -> list[Group]:
@@ -204,67 +220,68 @@ def _w_groups(rules: list[Rule], targets: Targets) -> list[Group]:
 
 
 def _terms(of_w: list[Group]) -> Floats:
-    return np.concatenate([features for kind, features in of_w if kind != Kind.RAW])
+    return np.concatenate([features for _, features in of_w])
 
 
 def _chunks(targets: Targets) -> Iterator[tuple[slice, Targets]]:
-    for start in range(0, len(targets.y[0].values), CHUNK_ROWS):
+    n_rows = len(targets.y[0].values)
+    for start in range(0, n_rows, CHUNK_ROWS):
         rows = slice(start, start + CHUNK_ROWS)
-        yield rows, targets.take(rows)
+        yield rows, targets if n_rows <= CHUNK_ROWS else targets.take(rows)
 
 
-def fit_basis(targets: Targets, few: int = MOST_NUMERIC_LEVELS) -> Basis:
+def _affordable(kinds: Labels, n: float, always: Kind) -> NDArray[np.bool_]:
+    return (kinds <= always) | (kinds.searchsorted(kinds, "right") <= n / ROWS_PER_FEATURE)
+
+
+def fit_basis(targets: Targets) -> Basis:
     terms = sum(min(len(w.levels), MOST_W_LEVELS) if w.levels else 3 for w in targets.w)
     terms += 13 * len(targets.y)
     check_memory(4 * terms * (terms + CHUNK_ROWS), "Pass fewer columns of W or of y")
-    y_rules = [_fit_rule(y, targets.weights, None, few) for y in targets.y]
-    w_rules = [_fit_rule(w, targets.weights, MOST_W_LEVELS, few) for w in targets.w]
+    y_rules = [_fit_rule(y, targets.weights, None) for y in targets.y]
+    w_rules = [_fit_rule(w, targets.weights, MOST_W_LEVELS) for w in targets.w]
     n_levels = sum(len(rule.levels) for rule in y_rules if isinstance(rule, Levels))
     check_memory(4 * n_levels * (n_levels + CHUNK_ROWS), "Merge some of y's levels")
-    n = targets.size.effective
-    y_weights, slope, intercept = _fit_index(targets, y_rules, w_rules)
+    index, oddness = _survey(targets, y_rules, w_rules)
     unknown = np.empty(0, np.int32)
-    basis = Basis(targets, y_rules, w_rules, y_weights, slope, intercept, unknown, unknown)
+    basis = Basis(targets, y_rules, w_rules, index, oddness, unknown, unknown)
 
     groups = basis.take(slice(1)).feature_groups()
     sizes = [len(features) for _, features in groups]
     kinds = np.array([kind for kind, _ in groups], np.int32).repeat(sizes)
-    kept = (kinds <= Kind.INDEX) | (kinds.searchsorted(kinds, "right") <= n / ROWS_PER_FEATURE)
+    kept = _affordable(kinds, targets.size.effective, Kind.MAIN)
     numbers = np.arange(len(groups), dtype=np.int32).repeat(sizes)
     return basis._replace(kinds=kinds[kept], groups=numbers[kept])
 
 
-def _fit_index(
+def _survey(
     targets: Targets, y_rules: list[Rule], w_rules: list[Rule]
-) -> tuple[Floats, Floats, float]:
-    """Regress a score of y on W's terms, by a ridge that eases off for the clear ones."""
-    products = sums = np.zeros(1)
+) -> tuple[Index | None, float | None]:
+    """The index of W and the oddness of y, from one pass over the two."""
+    products = sums = powers = np.zeros(1)
     for _, part in _chunks(targets):
         of_w = _w_groups(w_rules, part)
-        main = [_main(rule, y.values) for rule, y in zip(y_rules, part.y, strict=True)]
-        rows = np.concatenate([*main, _terms(of_w)])
+        main = [rule.main(y.values) for rule, y in zip(y_rules, part.y, strict=True)]
+        rows = np.concatenate([*main, *(features for _, features in of_w)])
         weighted = rows if part.weights is None else rows * part.weights
         products, sums = products + weighted @ rows.T, sums + weighted.sum(axis=1)
-    n, count = targets.size.effective, sum(map(len, main))
-    mean = sums / targets.size.total
-    covariance = products / targets.size.total - mean * mean[:, np.newaxis]
-
-    scale = np.sqrt(np.abs(covariance.diagonal()[count:]) + TINY)
-    gram = covariance[count:, count:] / (scale * scale[:, np.newaxis])
-    cross = covariance[:count, count:] / scale
-    y_weights = np.ones(1) if count == 1 else np.linalg.eigh(cross @ cross.T)[1][:, -1]
-    cross, variance = y_weights @ cross, y_weights @ covariance[:count, :count] @ y_weights
-
-    pilot = np.linalg.solve(gram + np.diag(np.full(len(gram), gram.trace() / n + TINY)), cross)
-    noise = abs(variance - pilot @ cross) / n + TINY
-    doubt = [
-        CURVE_DOUBT if kind == Kind.CURVE else 1 for kind, f in of_w if kind != Kind.RAW for _ in f
-    ]
-    slope = np.linalg.solve(gram + np.diag(np.multiply(doubt, noise) / (pilot**2 + TINY)), cross)
-    size = slope @ gram @ slope
-    slope = slope / (scale * np.sqrt(size)) if size > TINY**3 else np.zeros_like(slope)
-    return y_weights, slope, -float(slope @ mean[count:])
+        cubes = weighted[0] * rows[0] * rows[0]
+        powers = powers + np.array([cubes.sum(), cubes @ rows[0]])
+    total, count = targets.size.total, sum(map(len, main))
+    mean = sums / total
+    covariance = products / total - mean * mean[:, np.newaxis]
+    oddness = None
+    if count == 1 and isinstance(y_rules[0], Scores):
+        oddness = _negentropy(float(mean[0]), float(covariance[0, 0]), *(powers / total).tolist())
+    if not of_w:
+        return None, oddness
+    curved = np.array([kind == Kind.CURVE for kind, features in of_w for _ in features])
+    return fit_index(mean, covariance, curved, targets.size.effective), oddness
 
 
-def _main(rule: Rule, values: Floats) -> Floats:
-    return rule.of_y(values)[0] if isinstance(rule, Levels) else clipped(rule.z(values), MILD)
+def _negentropy(mean: float, variance: float, cube: float, fourth: float) -> float:
+    """From moments about 0, by Jones and Sibson's (1987) series. Light tails do no harm."""
+    variance = max(variance, TINY)
+    third = cube - 3 * mean * variance - mean**3
+    fourth -= 4 * mean * third + 6 * mean**2 * variance + mean**4
+    return third**2 / variance**3 / 12 + max(fourth / variance**2 - 3, 0) ** 2 / 48

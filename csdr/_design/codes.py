@@ -38,7 +38,8 @@ def with_codes_as_levels(targets: Targets, rules: Rules, columns: int) -> Target
         y = [_as_levels(variable, targets, rows, by_means and len(y) == 1) for variable in y]
     if w and rules.n_w_slices == "auto":
         # A partial kernel is wrong if codes are merged, and adjusts for what it cannot slice.
-        rows = max(ROWS_PER_SITE, least) * (1 if rules.kernel.partial else _slices_of_others(w))
+        crossed = rules.crosses_w and not rules.kernel.partial
+        rows = max(ROWS_PER_SITE, least) * (_slices_of_others(w) if crossed else 1)
         w = [
             _as_levels(variable, targets, rows, by_means and rules.kernel.partial) for variable in w
         ]

@@ -41,6 +41,7 @@ class Rules(NamedTuple):
     n_w_slices: SliceCount | str = "auto"
     w_edges: Input = None
     n_nested_slices: SliceCount = None
+    crosses_w: bool = True  # the slices of W's columns multiply
     adjusts: bool = False  # for W inside its slices; see conditioning.py
     least_scatter: Scatter = Scatter.TOTAL  # what an envelope or a classifier needs
     tested: bool = False  # the estimator offers tests

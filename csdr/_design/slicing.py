@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from csdr._data.targets import Targets
-from csdr._data.variables import Variable, varying_columns
+from csdr._data.variables import Variable, as_numbers, varying_columns
 from csdr._design.design import Design, Layout, Rules, Scatter, SliceCount
 from csdr._native import _labels, _quantiles
 from csdr._native._labels import count
@@ -23,9 +23,15 @@ def direct_design(targets: Targets, rules: Rules, columns: int) -> Design:
     cells = slice_response(targets, rules.n_slices)
     y = np.arange(count(cells), dtype=np.int32)
     layout = Layout(columns, y, np.zeros(len(y), np.int32), y)
+    groups = rules.scatter(len(y), columns).groups(y)
     return Design(
-        layout, rules.scatter(len(y), columns).groups(y), targets.size, cells, targets.weights
+        layout, groups, targets.size, cells, targets.weights, ordered=_is_ordered(targets)
     )
+
+
+def _is_ordered(targets: Targets) -> bool:
+    first, *others = varying_columns(targets.y)
+    return not others and (first.levels is None or as_numbers(first.levels) is not None)
 
 
 def envelope_design(
@@ -56,6 +62,7 @@ def envelope_design(
         cells,
         targets.weights,
         cell_slices=Targets([response], extras, None, targets.size),
+        ordered=_is_ordered(targets),
     )
 
 

@@ -3,7 +3,13 @@
 from typing import ClassVar
 
 from csdr._estimators.docstrings import documented
-from csdr._estimators.parameters import EDGES, SLICES, slicing_rules, unless_auto
+from csdr._estimators.parameters import (
+    EDGES,
+    SHRINKAGE_OR_PRIOR,
+    SLICES,
+    read_shrinkage,
+    slicing_rules,
+)
 from csdr._estimators.streaming import Streams
 from csdr._estimators.tested import HasTests
 from csdr._methods.direct import Direct
@@ -17,6 +23,7 @@ class SingleKernel(Streams):
         **Streams._parameter_constraints,
         "n_slices": SLICES,
         "slice_edges": EDGES,
+        "shrinkage": SHRINKAGE_OR_PRIOR,
     }
 
     def __init__(
@@ -41,7 +48,8 @@ class SingleKernel(Streams):
         rules = slicing_rules(
             self._kernel, self.n_slices, self.slice_edges, tested=tested, streams=True
         )
-        return Direct(rules, self.n_components, unless_auto(self.shrinkage))
+        shrinkage = read_shrinkage(self.shrinkage, of_means=not rules.kernel.second_order)
+        return Direct(rules, self.n_components, shrinkage)
 
 
 @documented

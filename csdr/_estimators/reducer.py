@@ -123,7 +123,7 @@ class ReducerWithW(Reducer):
             Numbers or labels.
         W : array-like of shape (n_samples,) or (n_samples, n_extras), default=None
             The extra variables: numbers or labels, with NaN or None where missing. Without them
-            the estimator warns and gives the direct estimate.
+            the estimator warns, and learns from X and y alone.
         sample_weight : array-like of shape (n_samples,), default=None
             Read as `weight_type` says. A row of weight 0 is left out, whatever it holds.
         """
@@ -161,6 +161,6 @@ def fit_estimator(estimator: Reducer, X: Input, given: Given) -> None:
 def warn_without_w(estimator: Reducer, given: Given) -> None:
     if given.W is None and isinstance(estimator, ReducerWithW):
         warn(
-            f"{type(estimator).__name__} was given no W, so it returns the direct estimate from X "
-            "and y. Pass fit(X, y, W=W); in a Pipeline, pass <step>__W=W."
+            f"{type(estimator).__name__} was given no W, so it learns from X and y alone. "
+            "Pass fit(X, y, W=W); in a Pipeline, pass <step>__W=W."
         )

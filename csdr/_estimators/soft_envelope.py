@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from csdr._estimators.docstrings import documented
-from csdr._estimators.parameters import SLICES, slicing_rules, unless_auto
+from csdr._estimators.parameters import SHRINKAGE_OR_PRIOR, SLICES, read_shrinkage, slicing_rules
 from csdr._estimators.reducer import ReducerWithW
 from csdr._methods.soft_envelope import SoftEnvelope
 from csdr._support.scikit import Constraints, StrOptions
@@ -44,6 +44,7 @@ class SoftEnvelopeSDR(ReducerWithW):
         **ReducerWithW._parameter_constraints,
         "kernel": [StrOptions({"sir", "save"})],
         "n_slices": SLICES,
+        "shrinkage": SHRINKAGE_OR_PRIOR,
     }
 
     def __init__(
@@ -64,5 +65,7 @@ class SoftEnvelopeSDR(ReducerWithW):
         self.n_jobs = n_jobs
 
     def _method(self) -> SoftEnvelope:
-        rules = slicing_rules(self.kernel, self.n_slices)
-        return SoftEnvelope(rules, self.n_components, unless_auto(self.shrinkage))
+        rules = slicing_rules(self.kernel, self.n_slices, crosses_w=False)
+        of_means = not rules.kernel.second_order
+        wanted = "learned" if of_means and self.shrinkage == "auto" else self.shrinkage
+        return SoftEnvelope(rules, self.n_components, read_shrinkage(wanted, of_means=of_means))

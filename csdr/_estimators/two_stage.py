@@ -8,7 +8,15 @@ import numpy as np
 from csdr._design.design import Scatter
 from csdr._design.draws import Bootstrap
 from csdr._estimators.docstrings import documented
-from csdr._estimators.parameters import EDGES, SLICE_COUNT, SLICES, slicing_rules, unless_auto
+from csdr._estimators.parameters import (
+    EDGES,
+    SHRINKAGE_OR_PRIOR,
+    SLICE_COUNT,
+    SLICES,
+    read_shrinkage,
+    slicing_rules,
+    unless_auto,
+)
 from csdr._estimators.streaming import StreamsWithW
 from csdr._methods.two_stage import TwoStage
 from csdr._support.random import RandomState
@@ -93,6 +101,7 @@ class TwoStageSDR(StreamsWithW):
         "penalty": [Interval(Real, 0, None, closed="left"), StrOptions({"auto"})],
         "random_state": ["random_state", np.random.Generator],
         "verbose": ["verbose"],
+        "shrinkage": SHRINKAGE_OR_PRIOR,
     }
     nu_: int
     xi_: float
@@ -159,7 +168,7 @@ class TwoStageSDR(StreamsWithW):
         return TwoStage(
             rules,
             self.n_components,
-            unless_auto(self.shrinkage),
+            read_shrinkage(self.shrinkage, of_means=not rules.kernel.second_order),
             hybrid=self.envelope == "hybrid",
             second_order=second_order,
             nu=self.nu,

@@ -53,8 +53,8 @@ def by_tests(evidence: Evidence) -> int:
 
 def by_features(whitened: _core.Whitened, basis: Basis, evidence: Evidence) -> int:
     """With W: find the envelope's rank, then the rank of y's features inside the envelope."""
-    means, directions = whitened.canonical(basis.method(KERNELS["sir"]))
-    kinds = np.where(means.any(axis=1), basis.kinds, len(Kind))
+    means, directions = whitened.canonical(basis.method(KERNELS["sir"], evidence.n))
+    kinds = np.where(means.any(axis=1), basis.analysed, len(Kind))
     smooth, of_y = kinds <= Kind.Y_EVEN, kinds < Kind.INDEX
     smooth_in_both = smooth | (~of_y & (kinds <= Kind.GAP))
 
@@ -75,7 +75,7 @@ def by_cells(sample: Sample, evidence: Evidence) -> int:
     assert cells is not None
     weights = moments.weights
     y, w = ([_normal_scores(column, weights) for column in group] for group in (cells.y, cells.w))
-    basis = fit_basis(cells._replace(y=y, w=w, weights=weights), few=2)
+    basis = fit_basis(cells._replace(y=y, w=w, weights=weights))
     one, together = np.zeros(1, np.int32), np.zeros(len(weights), np.int32)
     moments = moments._replace(
         scatters=moments.scatters.sum(axis=0, keepdims=True), groups=together

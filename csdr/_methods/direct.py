@@ -14,7 +14,7 @@ from csdr._design.slicing import direct_design
 from csdr._inference.dimension import by_bic, by_tests
 from csdr._inference.evidence import Evidence, gather_evidence
 from csdr._methods import pipeline
-from csdr._methods.protocol import Fit
+from csdr._methods.protocol import Fit, Shrinkage
 from csdr._moments.sample import Sample, Spectrum
 from csdr._moments.sources import Revision, Source
 from csdr._native import _core
@@ -22,12 +22,16 @@ from csdr._native._labels import count
 from csdr._support.errors import TooLittleDataError
 from csdr._support.typing import Floats, totals_by
 
+# Cosines of the slices' rank from which a prior is learned: a link that rises, turns once or turns
+# twice. Among all the contrasts of many slices, X would find one that it fits by chance.
+SMOOTH_SCORES = 3
+
 
 @dataclass(frozen=True)
 class Direct:
     rules: Rules
     n_components: int | str
-    shrinkage: float | None  # None chooses it from the moments
+    shrinkage: Shrinkage
 
     @property
     def bootstrap(self) -> Bootstrap | None:
@@ -41,7 +45,18 @@ class Direct:
             raise TooLittleDataError("y is constant within each slice of W.")
         return design
 
-    def revision(self, sample: Sample) -> Revision | None:
+    def learn_prior(self, sample: Sample) -> _core.Whitened:
+        y = sample.design.layout.y
+        weights = totals_by(y, sample.summary.moments.weights[: len(y)])
+        if not sample.design.ordered:
+            return sample.whitened.learn_from_slices(
+                np.eye(len(weights)), sample.independent_rows()
+            )
+        ranks = (weights.cumsum() - weights / 2) / weights.sum()
+        waves = np.cos(np.pi * np.outer(np.arange(1, SMOOTH_SCORES + 1), ranks))
+        return sample.whitened.learn_from_slices(waves, sample.independent_rows())
+
+    def revision(self, sample: Sample, source: Source) -> Revision | None:
         return None
 
     def fit(self, source: Source) -> Fit:
@@ -57,14 +72,16 @@ class Direct:
 
     def fixed(self, fit: Fit) -> Self:
         """The method that repeats the choices of this fit."""
-        return replace(self, n_components=len(fit.components), shrinkage=fit.shrinkage)
+        shrinkage = self.shrinkage if self.shrinkage == "learned" else fit.shrinkage
+        return replace(self, n_components=len(fit.components), shrinkage=shrinkage)
 
     def compiled(self, sample: Sample, *, resampled: bool = False) -> _core.Method:
         """The estimate of a fixed method, for the core to make."""
         return self.rules.kernel.direct
 
     def without_envelope(self) -> "Direct":
-        return self
+        """The kernel whose eigenvalues are tested. A prior has no part in that."""
+        return replace(self, shrinkage=None) if self.shrinkage == "learned" else self
 
 
 def bic_penalty(n: float) -> float:

@@ -5,6 +5,7 @@ from csdr._methods.protocol import Fit, MomentMethod
 from csdr._moments.sample import Sample, whiten
 from csdr._moments.sources import Source
 from csdr._moments.stream import Stream, Streamed
+from csdr._moments.summary import Summary
 from csdr._moments.wild import warn_of_wild_values
 
 
@@ -21,12 +22,16 @@ def run(method: MomentMethod, source: Source) -> Fit:
 
 def take_sample(method: MomentMethod, source: Source, design: Design) -> Sample:
     """One pass over X, and a second if the first shows that the method needs it."""
-    kernel = method.rules.kernel
-    sample = whiten(source, *source.summarise(design), kernel, method.shrinkage)
-    revision = method.revision(sample)
-    if revision is None:
-        return sample
-    return whiten(source, *source.summarise(design, revision), kernel, method.shrinkage)
+    sample = _whiten(method, source, *source.summarise(design))
+    revision = method.revision(sample, source)
+    return _whiten(method, source, *source.summarise(design, revision)) if revision else sample
+
+
+def _whiten(method: MomentMethod, source: Source, design: Design, summary: Summary) -> Sample:
+    if method.shrinkage != "learned":
+        return whiten(source, design, summary, method.rules.kernel, method.shrinkage)
+    sample = whiten(source, design, summary, method.rules.kernel, 0)
+    return sample._replace(whitened=method.learn_prior(sample), plain=sample.whitened)
 
 
 def _stream_after(method: MomentMethod, source: Source, sample: Sample, fit: Fit) -> Stream | None:

@@ -1,6 +1,6 @@
 """What a method is, and what it returns."""
 
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,7 +10,10 @@ from csdr._inference.evidence import Evidence
 from csdr._moments.sample import Sample
 from csdr._moments.sources import Revision, Source
 from csdr._moments.stream import Stream
+from csdr._native import _core
 from csdr._support.typing import Floats, Indices
+
+Shrinkage = float | Literal["learned"] | None  # None chooses a number from the moments
 
 
 class Tuning(NamedTuple):
@@ -51,8 +54,11 @@ class MomentMethod(Recipe, Protocol):
     """A method that works from moments. Its `fit` is the pipeline."""
 
     @property
-    def shrinkage(self) -> float | None: ...
-    def revision(self, sample: Sample) -> Revision | None:
+    def shrinkage(self) -> Shrinkage: ...
+    def learn_prior(self, sample: Sample) -> _core.Whitened:
+        """The whitening for `shrinkage="learned"`, from a sample that is not shrunk."""
+
+    def revision(self, sample: Sample, source: Source) -> Revision | None:
         """What a second pass should change, if the method needs one."""
 
     def solve(self, sample: Sample) -> Fit: ...

@@ -1,6 +1,6 @@
 """The soft envelope; docs/soft-envelope.md explains it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -15,7 +15,9 @@ from csdr._inference.dimension import by_features
 from csdr._inference.evidence import gather_evidence
 from csdr._methods.direct import Direct, choose_dimension, make_fit
 from csdr._methods.protocol import Fit
-from csdr._moments.sample import Sample
+from csdr._moments.sample import Sample, Spectrum
+from csdr._moments.sources import Revision, Source
+from csdr._moments.taming import set_aside_wild_values
 from csdr._native import _core, _labels
 
 INDEX_EDGES = ndtri(np.arange(1, 5) / 5)  # SAVE sees W through five slices of its index
@@ -25,35 +27,55 @@ INDEX_EDGES = ndtri(np.arange(1, 5) / 5)  # SAVE sees W through five slices of i
 class SoftEnvelope(Direct):
     def design(self, targets: Targets, columns: int) -> Design:
         design = direct_design(targets, self.rules, columns)
-        if not targets.w:
+        if not targets.w and self.shrinkage != "learned":
             return design
-        basis = fit_basis(targets._replace(y=varying_columns(targets.y)))
+        targets = targets._replace(y=varying_columns(targets.y))
         if not self.rules.kernel.by_slice:
-            return design._replace(features=basis)
+            varying = [w for w in targets.w if w.varies() or 0 < np.isnan(w.values).mean() < 1]
+            return design._replace(features=fit_basis(targets._replace(w=varying)))
+        basis = fit_basis(targets)
         cells, rows = _labels.combine(design.cells, basis.index_slices(INDEX_EDGES))
         own = np.arange(len(rows), dtype=np.int32)
         layout = Layout(columns, design.cells[rows], np.zeros_like(own), own)
         return design._replace(features=basis, cells=cells, layout=layout, groups=own)
 
-    def solve(self, sample: Sample) -> Fit:
-        basis = sample.design.features
-        if not isinstance(basis, Basis):
-            return super().solve(sample)
-        direct, soft = (
-            sample.spectrum(self.rules.kernel.direct),
-            sample.spectrum(self.compiled(sample)),
+    def learn_prior(self, sample: Sample) -> _core.Whitened:
+        return sample.whitened.learn_from_features(
+            _basis(sample).method(self.rules.kernel, sample.independent_rows())
         )
+
+    def revision(self, sample: Sample, source: Source) -> Revision | None:
+        return set_aside_wild_values(sample, source) if self.shrinkage == "learned" else None
+
+    def solve(self, sample: Sample) -> Fit:
+        if sample.design.features is None:
+            return super().solve(sample)
+        direct = sample.spectrum(self.rules.kernel.direct)
         evidence = gather_evidence(self.rules.kernel, sample, direct)
-        # The dimension is limited by y's slices as well as by its features.
-        limited = soft._replace(vectors=soft.vectors[: len(direct.vectors)])
-        tests = partial(by_features, sample.unshrunk().whitened, basis)
-        dimension, has_signal = choose_dimension(self, sample, limited, evidence, tests)
+        soft = self._spectrum(sample, 1, len(direct.vectors))
+        tests = partial(by_features, sample.unshrunk().whitened, _basis(sample))
+        dimension, has_signal = choose_dimension(self, sample, soft, evidence, tests)
+        if dimension > 1:
+            soft = self._spectrum(sample, dimension, len(direct.vectors))
         return make_fit(self.rules, sample, soft, dimension, has_signal, evidence)
 
     def compiled(self, sample: Sample, *, resampled: bool = False) -> _core.Method:
-        basis = sample.design.features
-        assert isinstance(basis, Basis)
-        return basis.method(self.rules.kernel, resampled=resampled)
+        size = sample.independent_rows()
+        if resampled:
+            size /= 2  # a resample carries the sample's noise as well as its own
+        dimension = int(self.n_components)
+        return _basis(sample).method(self.rules.kernel, size, sample.whitened.spread, dimension)
 
     def without_envelope(self) -> Direct:
-        return Direct(self.rules, self.n_components, self.shrinkage)
+        return Direct(self.rules, self.n_components, self.shrinkage).without_envelope()
+
+    def _spectrum(self, sample: Sample, dimension: int, limit: int) -> Spectrum:
+        """The components are limited by y's slices as well as by its features."""
+        found = sample.spectrum(replace(self, n_components=dimension).compiled(sample))
+        found.values[limit:] = 0
+        return found._replace(vectors=found.vectors[:limit])
+
+
+def _basis(sample: Sample) -> Basis:
+    assert isinstance(sample.design.features, Basis)
+    return sample.design.features

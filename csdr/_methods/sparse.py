@@ -4,10 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from csdr._data.targets import Targets
-from csdr._data.variables import as_numbers, varying_columns
-from csdr._design.design import Design
-from csdr._design.slicing import direct_design
 from csdr._methods.direct import Direct
 from csdr._methods.lasso import factor_from_rows, factor_from_sample, select_features
 from csdr._methods.pipeline import take_sample
@@ -22,11 +18,6 @@ from csdr._moments.wild import warn_of_wild_values
 @dataclass(frozen=True)
 class Sparse(Direct):
     alpha: float | None
-
-    def design(self, targets: Targets, columns: int) -> Design:
-        first, *others = varying_columns(targets.y)
-        ordered = not others and (first.levels is None or as_numbers(first.levels) is not None)
-        return direct_design(targets, self.rules, columns)._replace(ordered=ordered)
 
     def fit(self, source: Source) -> Fit:
         """Wide rows are used as they are, since their moments would be larger."""

@@ -104,9 +104,8 @@ class TwoStage(Direct):
         return self._stages(int(self.n_components), self.nu, self.xi)
 
     def without_envelope(self) -> Direct:
-        return Direct(
-            self.rules._replace(least_scatter=Scatter.TOTAL), self.n_components, self.shrinkage
-        )
+        rules = self.rules._replace(least_scatter=Scatter.TOTAL)
+        return Direct(rules, self.n_components, self.shrinkage).without_envelope()
 
     def _stages(self, dimension: int, nu: int | None = None, xi: float = 0) -> _core.Method:
         kernel = self.rules.kernel.compiled

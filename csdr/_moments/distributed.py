@@ -21,7 +21,7 @@ from csdr._moments.stream import Stream, Streamed, read_chunk
 from csdr._moments.summary import Summary
 from csdr._moments.wild import glimpse
 from csdr._support.resources import core_threads
-from csdr._support.typing import Indices, Input
+from csdr._support.typing import Floats, Indices, Input
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses no bits
 
@@ -92,6 +92,10 @@ class Gathered:
             design = revision(no_rows, design)[1]
         return design, _merge_tree(summaries, Summary.merge)
 
+    def total(self, measure: Callable[[Table], Floats]) -> Floats:
+        read = _Sealed(partial(_measure_part, measure))
+        return _merge_tree([_call(read, part) for part in self._parts.X], np.add)
+
 
 def _gathered(target: Input) -> Any:
     return (
@@ -133,8 +137,13 @@ def _entry(sealed: _Sealed, k: int) -> _Sealed:
 
 
 def _merge_present(merge: Callable[[Any, Any], Any], first: _Sealed, second: _Sealed) -> Any:
-    both = first.value and second.value
-    return merge(first.value, second.value) if both else first.value or second.value
+    if first.value is None or second.value is None:
+        return second.value if first.value is None else first.value
+    return merge(first.value, second.value)
+
+
+def _measure_part(measure: Callable[[Table], Floats], part: Input) -> Floats | None:
+    return measure(read_table(part)) if len(part) else None
 
 
 def _index_or_length(part: Input) -> Any:

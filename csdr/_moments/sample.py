@@ -30,10 +30,17 @@ class Sample(NamedTuple):
     summary: Summary
     threads: int
     data: Data | None  # if it is in memory
+    plain: _core.Whitened | None = None  # the whitening without shrinkage, if it is at hand
 
     @property
     def n(self) -> float:
         return self.design.size.effective
+
+    def independent_rows(self) -> float:
+        """`n`, unless X fits y exactly because repeats or weights hide how few its rows are."""
+        plain = self.unshrunk().whitened
+        hidden = plain.rank < np.count_nonzero(plain.deviation) and plain.is_saturated()
+        return min(self.n, plain.rank + 1) if hidden else self.n
 
     def spectrum(self, method: _core.Method) -> Spectrum:
         return Spectrum(*self.whitened.fit(method))
@@ -42,7 +49,9 @@ class Sample(NamedTuple):
         if not self.whitened.shrinkage:
             return self
         moments, layout = self.summary.moments, self.design.layout
-        plain = _core.Whitened(moments, layout, self.n, extremes=self.summary.extremes)
+        plain = self.plain or _core.Whitened(
+            moments, layout, self.n, extremes=self.summary.extremes
+        )
         return self._replace(whitened=plain)
 
     def resamples(self) -> _core.Resamples:

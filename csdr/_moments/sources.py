@@ -9,6 +9,7 @@ from csdr._design.design import Design
 from csdr._design.planning import Recipe, plan_pass
 from csdr._moments.scan import scan
 from csdr._moments.summary import Summary
+from csdr._support.typing import Floats
 
 # Changes some rows, and their design, for a second pass. Dask's workers must be able to load it.
 Revision = Callable[[Table, Design], tuple[Table, Design]]
@@ -25,6 +26,9 @@ class Source(Protocol):
     def summarise(self, design: Design, revision: Revision | None = None) -> tuple[Design, Summary]:
         """The design as it was revised, and the summary of all the rows under it."""
 
+    def total(self, measure: Callable[[Table], Floats]) -> Floats:
+        """The sum of a measure over the parts of X."""
+
 
 class InMemory(NamedTuple):
     data: Data
@@ -36,3 +40,6 @@ class InMemory(NamedTuple):
     def summarise(self, design: Design, revision: Revision | None = None) -> tuple[Design, Summary]:
         table, design = revision(self.data.table, design) if revision else (self.data.table, design)
         return design, scan(table, design, self.threads)
+
+    def total(self, measure: Callable[[Table], Floats]) -> Floats:
+        return measure(self.data.table)

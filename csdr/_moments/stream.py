@@ -5,10 +5,12 @@ what one fit would, whatever the order of its chunks.
 """
 
 import zlib
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
+from csdr._data.table import Table
 from csdr._data.targets import Data, Targets
 from csdr._design.adjusters import Adjusters, binned_parts
 from csdr._design.design import Design, Layout, Rules, Scatter
@@ -22,7 +24,7 @@ from csdr._moments.scan import scan
 from csdr._moments.sources import Revision
 from csdr._moments.summary import Summary
 from csdr._moments.wild import glimpse
-from csdr._support.typing import Indices, Input, Labels
+from csdr._support.typing import Floats, Indices, Input, Labels
 
 
 class Stream(NamedTuple):
@@ -83,6 +85,9 @@ class Streamed(NamedTuple):
         if design.features:
             summary = summary.with_features(design.features.to_array())
         return design, summary.regroup(design.cells, design.groups)
+
+    def total(self, measure: Callable[[Table], Floats]) -> Floats:
+        raise TypeError("A stream does not keep its rows.")
 
 
 def read_chunk(data: Data, recipe: Recipe, threads: int, n_chunks: int = 1) -> Stream:

@@ -1,5 +1,7 @@
 """Values so far from the rest of their column that they erase it, as 9999 for "missing" does."""
 
+from typing import Any
+
 import numpy as np
 
 from csdr._data.table import Table
@@ -47,14 +49,17 @@ def warn_of_wild_values(
 ) -> None:
     if extremes is None or rows is None:
         return
-    wild, names = wild_values(means, deviations, extremes, rows, n), rows.names
+    wild = wild_values(means, deviations, extremes, rows, n)
     if wild:
-        cases = (
-            f"{value:g} in column {j if names is None else repr(names[j])}"
-            for j, value in wild.items()
-        )
         warn(
-            f"X holds {' and '.join(cases)}, so far from the other values that they no longer "
-            "count. If that is a code for missing, drop or impute those rows; if it is real, "
-            "transform the column."
+            f"X holds {describe_values(wild, rows.names)}, so far from the other values that they "
+            "no longer count. If that is a code for missing, drop or impute those rows; if it is "
+            "real, transform the column."
         )
+
+
+def describe_values(by_column: dict[int, float], names: list[Any] | None) -> str:
+    return " and ".join(
+        f"{value:g} in column {j if names is None else repr(names[j])}"
+        for j, value in by_column.items()
+    )

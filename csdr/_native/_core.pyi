@@ -44,8 +44,20 @@ class Method:
         """`nu` and `xi` are those of a single fit. A grid brings its own."""
     @staticmethod
     def soft(
-        kernel: Kernel, kind: Labels, group: Labels, penalty: Floats, of_y: int, size: float
-    ) -> Method: ...
+        kernel: Kernel,
+        kind: Indices,
+        group: Labels,
+        penalty: Floats,
+        scores: int,
+        of_y: int,
+        products: Indices,
+        regressors: Indices,
+        oddness: float | None,
+        size: float,
+        spread: Floats | None = None,
+        dimension: int = 1,
+    ) -> Method:
+        """`Basis` in core/problem.hpp explains the arguments."""
 
 class Resamples:
     def __len__(self) -> int: ...
@@ -79,6 +91,7 @@ class Whitened:
     mean: Floats
     deviation: Floats  # zero for a constant column
     root: Floats  # Z = (X - mean) @ root.T
+    spread: Floats  # a learned prior's scale for each coefficient; otherwise empty
     rare: Floats  # directions of X along which few rows vary: given, or found from the extremes
     rank: int  # of X
     dimensions: int  # of Z; more than the rank only under shrinkage
@@ -96,6 +109,10 @@ class Whitened:
     ) -> None: ...
     def is_saturated(self) -> bool:
         """Tell whether X fits y's slices exactly, as it does with too few distinct rows."""
+    def learn_from_features(self, method: Method) -> Whitened:
+        """Learn a prior from the soft envelope's regression, and whiten along its axes."""
+    def learn_from_slices(self, scores: Floats, size: float) -> Whitened:
+        """Learn a prior from these scores of y's slices, and shrink the whitening by it."""
     def correlations(self) -> tuple[Floats, Floats]:
         """Return the correlations of X, and the means of its standardised columns by y's slice."""
     def residuals(self) -> tuple[Floats, Floats, int]:

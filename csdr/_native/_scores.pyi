@@ -1,7 +1,7 @@
 from csdr._support.typing import Floats
 
-def robust_z(values: Floats, centre: float, spread: float, out: Floats) -> None:
-    """Write (values - centre) / spread, with 0 for a missing value."""
+def robust_z(values: Floats, centre: float, spread: float, bound: float, out: Floats) -> None:
+    """Write (values - centre) / spread, within the bound, and 0 for a missing value."""
 
 def soft_clip(z: Floats, bound: float, out: Floats) -> None:
     """Write z / sqrt(1 + (z / bound)^2)."""
@@ -9,9 +9,9 @@ def soft_clip(z: Floats, bound: float, out: Floats) -> None:
 def rank_scores(
     values: Floats,
     knots: Floats,
-    normal_at_knots: Floats,
+    rank_at_knots: Floats,
     cosine_at_knots: Floats,
-    normal: Floats,
+    rank: Floats,
     waves: Floats,
 ) -> None:
-    """Interpolate the normal score and cos(pi rank), and write cos(k pi rank) in row k - 1."""
+    """Interpolate the rank and cos(pi rank), and write cos(k pi rank) in row k - 1."""

@@ -15,6 +15,25 @@ void check_partition(const Partition& partition, Index cells) {
           "Slices must be numbered without gaps.");
 }
 
+void check_basis(const Basis& basis, Index features, Index columns) {
+  const Index count = length(basis.kind);
+  require(count <= features && length(basis.group) == count && length(basis.penalty) == count &&
+              basis.scores >= 1 && basis.scores <= basis.of_y && basis.of_y <= count &&
+              basis.sample_size > 0 && std::is_sorted(basis.group.begin(), basis.group.end()),
+          "The basis does not match the moments' features.");
+  check_labels(basis.kind.data(), count, count);
+  check_labels(basis.group.data(), count, count);
+  check_labels(basis.products.data(), length(basis.products), count);
+  const Labels& regressors = basis.regressors;
+  check_labels(regressors.data(), length(regressors), features);
+  require(std::is_sorted(regressors.begin(), regressors.end()) &&
+              (regressors.empty() || regressors[0] >= basis.scores) &&
+              (!basis.oddness || (basis.scores == 1 && !regressors.empty())),
+          "The regressors do not follow the scores.");
+  require(basis.spread.empty() || length(basis.spread) == columns,
+          "The prior must have a scale for each column.");
+}
+
 }  // namespace
 
 void require(bool condition, const char* message) {
@@ -56,13 +75,9 @@ void check_method(const Sample& sample, const Method& method) {
   const bool hard = method.envelope == Envelope::hybrid || method.envelope == Envelope::joint;
   if (hard || (method.kernel.partial && formula == Formula::sir)) check_nested(layout);
   if (method.envelope == Envelope::soft) {
-    const Basis& basis = method.basis;
-    require(length(basis.kind) == features && length(basis.group) == features &&
-                length(basis.penalty) == features && basis.of_y >= 1 && basis.of_y < features &&
-                basis.sample_size > 0,
-            "The basis does not match the moments' features.");
-    check_labels(basis.kind.data(), features, features);
-    check_labels(basis.group.data(), features, features);
+    check_basis(method.basis, features, layout.columns);
+    require(formula != Formula::save || method.basis.of_y < length(method.basis.kind),
+            "The soft envelope of SAVE needs features of W.");
   } else if (method.envelope != Envelope::none) {
     const bool first_order = formula == Formula::sir || formula == Formula::cume;
     require(!first_order || method.dimension < layout.y.count, "The dimension is out of range.");

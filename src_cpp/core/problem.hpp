@@ -38,10 +38,12 @@ struct Array {
   const double* operator[](Index row) const { return values.data() + row * cols; }
 };
 
-// Z = root (x - mean) has unit covariance when that of x is taken as scale * S + diag(ridge).
+// Z = root (x - mean) has unit covariance when that of x is taken as scale * S + diag(ridge),
+// and `filler`, if there is one, is added to Z's own variances.
 struct Whitening {
   Array root;  // rank x columns
-  std::vector<double> mean, deviation, ridge;
+  std::vector<double> mean, deviation, ridge, filler;
+  std::vector<double> spread;  // if a prior was learned, its scale for each coefficient
   double scale = 1;
   double shrinkage = 0;
   Index rank = 0;  // of the unshrunk covariance
@@ -71,10 +73,17 @@ enum class Envelope { none, hybrid, joint, soft };
 
 // The soft envelope's features, which follow X among the columns of the moments.
 struct Basis {
-  Labels kind;                  // 0 for the main features of y
+  // Of those that the canonical analysis takes, which come first.
+  Labels kind;
   Labels group;                 // the features of a group share their evidence
   std::vector<double> penalty;  // before any evidence
-  Index of_y = 0;               // these first ones are functions of y alone
+  Index scores = 0;             // these first ones are y's rank, or its indicators
+  Index of_y = 0;               // and these are functions of y alone
+  Labels products;              // the places of those that multiply y by W
+  // What the regression takes besides the scores, ascending: perhaps y itself, then W's columns.
+  Labels regressors;
+  std::optional<double> oddness;  // if y itself is among them, how far it is from normal, in nats
+  std::vector<double> spread;     // see Whitening; if empty, all directions of Z are alike
   double sample_size = 0;
 };
 

@@ -11,6 +11,8 @@ namespace csdr {
 constexpr double kRounding = 4 * std::numeric_limits<double>::epsilon();
 // An eigenvalue below this share of the largest is null: the paper's rule, and far above rounding.
 constexpr double kNullEigenvalue = 1e-10;
+// A column is dependent if the others leave no more than this share of its variance.
+constexpr double kDependent = 1e-12;
 // A fit that leaves no more than this share of the variance is exact, but for the rounding that
 // whitening nearly dependent columns brings.
 constexpr double kExactFit = 1e-6;

@@ -12,6 +12,7 @@ constexpr Index kLanes = 1;
 
 #include "generic/algebra/lapack_algebra.hpp"
 #include "generic/resampling/solver.hpp"
+#include "generic/sdr/learned_whitening.hpp"
 #include "generic/sdr/single_fit.hpp"
 #include "generic/sdr/whitening.hpp"
 
@@ -24,13 +25,28 @@ Whitening whiten(Moments<const double> moments, const Layout& layout, const doub
   return single::whiten(single::Centred(moments, layout), origin, rule, team);
 }
 
+Whitening learn_from_features(const Sample& sample, const Basis& basis, Team& team) {
+  const single::Standardized z = single::standardize(sample, team);
+  return learn_whitening(z, sample.whitening, responses_of(z, basis), basis.sample_size, false);
+}
+
+Whitening learn_from_slices(const Sample& sample, const Array& scores, double sample_size,
+                            Team& team) {
+  const single::Standardized z = single::standardize(sample, team);
+  return learn_whitening(z, sample.whitening, responses_of(z, single::broadcast(scores)),
+                         sample_size, true);
+}
+
 Estimate fit(const Sample& sample, const Method& method, Team& team) {
   return single::signed_estimate(single::standardize(sample, team), method);
 }
 
 CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team) {
-  const single::Canonical found(single::standardize(sample, team), basis);
-  return {single::to_array(found.means.rows), single::to_array(found.directions)};
+  const single::Standardized z = single::standardize(sample, team);
+  const single::LearnedPrior prior(z, basis);
+  const single::Canonical found(z, basis, prior);
+  return {single::to_array(found.means.rows),
+          single::to_array(single::product(found.components.vectors, found.means.rows))};
 }
 
 SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team) {

@@ -13,6 +13,7 @@ SOFT = csdr.SoftEnvelopeSDR(1)
 
 def test_did_w_help():
     X, y, W, _ = make_paper_model(1, 300, 40, a=2, random_state=0)
+    X = X @ stats.special_ortho_group.rvs(40, random_state=0)  # or sparsity would leave W no work
     noise = np.random.default_rng(1).standard_normal(300)
     helped, useless = (
         csdr.did_w_help(csdr.SoftEnvelopeSDR(1), X, y, W=w, random_state=0) for w in (W, noise)

@@ -21,8 +21,9 @@ def test_affine_equivariance(estimator, sample, rng):
     p = X.shape[1]
     first, second = special_ortho_group.rvs(p, size=2, random_state=rng)
     moved = X @ (first * np.exp(rng.uniform(-2, 2, p))) @ second + 100 * rng.standard_normal(p)
-    expected = scores(estimator, X, y, W, n_components="auto")
-    assert_allclose(scores(estimator, moved, y, W, n_components="auto"), expected, atol=1e-6)
+    options = {"n_components": "auto", "shrinkage": 0}
+    expected = scores(estimator, X, y, W, **options)
+    assert_allclose(scores(estimator, moved, y, W, **options), expected, atol=1e-6)
 
 
 @each(ESTIMATORS)

@@ -60,10 +60,12 @@ def test_features_in_chunks_equal_features_at_once(monkeypatch):
 
 
 @pytest.mark.parametrize(("kernel", "direct"), [("sir", csdr.SIR), ("save", csdr.SAVE)])
-def test_without_w_it_warns_and_is_direct(kernel, direct):
+def test_without_w_or_a_prior_it_warns_and_is_direct(kernel, direct):
     X, y, _ = make_data()
     with pytest.warns(UserWarning, match="no W"):
-        assert_same_fit(csdr.SoftEnvelopeSDR(kernel=kernel).fit(X, y), direct().fit(X, y))
+        assert_same_fit(
+            csdr.SoftEnvelopeSDR(kernel=kernel, shrinkage=0).fit(X, y), direct().fit(X, y)
+        )
 
 
 def test_several_responses():

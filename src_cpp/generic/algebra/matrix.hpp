@@ -26,6 +26,11 @@ inline Real logarithm(Real x) {
   return x;
 }
 
+inline Real exponential(Real x) {
+  for (Index i = 0; i < kLanes; ++i) set_lane(x, i, std::exp(lane(x, i)));
+  return x;
+}
+
 CSDR_INLINE Real dot(const Real* a, const Real* b, Index count) {
   Real even = 0.0, odd = 0.0;
   Index i = 0;

@@ -59,7 +59,9 @@ class Batch {
     Matrix covariance(centred.covariance_of_x());
     scale(covariance[0], whitening.scale, covariance.size());
     for (Index j = 0; j < covariance.rows(); ++j) covariance[j][j] += whitening.ridge[j];
-    Matrix frame = inverse_cholesky(sandwich(full_root, covariance), kLeastVariance);
+    covariance = sandwich(full_root, covariance);
+    for (Index i = 0; i < length(whitening.filler); ++i) covariance[i][i] += whitening.filler[i];
+    Matrix frame = inverse_cholesky(covariance, kLeastVariance);
     Matrix root = product(frame, full_root);
     return {{std::move(centred), std::move(root), whitening.rare, team}, std::move(frame)};
   }

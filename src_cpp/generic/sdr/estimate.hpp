@@ -3,6 +3,7 @@
 
 #include "generic/sdr/envelope.hpp"
 #include "generic/sdr/soft_envelope.hpp"
+#include "generic/sdr/soft_save.hpp"
 
 namespace csdr::CSDR_TARGET {
 
@@ -30,6 +31,11 @@ inline Spectrum hessian_spectrum(const Standardized& z) {
     }
   }
   return by_size;
+}
+
+inline KernelMatrix soft_kernel(const Standardized& z, const Method& method) {
+  if (method.kernel.formula == Formula::save) return soft_save_kernel(z, method.basis);
+  return soft_sir_kernel(z, method.basis, method.dimension);
 }
 
 inline Spectrum estimate(const Standardized& z, const Method& method) {

@@ -83,7 +83,6 @@ struct PivotedFactor {
   Index rank;
 
   explicit PivotedFactor(const Matrix& correlation) : upper(correlation) {
-    constexpr double kDependent = 1e-12;  // share of a column's variance that others leave
     rank = lapack::pivoted_cholesky(upper.rows(), upper[0], kDependent, order);
     for (Index i = 0; i < rank; ++i) std::fill_n(upper[i], i, 0.0);
   }

@@ -1,0 +1,98 @@
+"""Directions and predictions on real tasks, against what a user would pick instead.
+
+python benchmarks/real.py [--quick] [--tasks FOLDER] [section ...]
+"""
+
+import argparse
+import timeit
+import warnings
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import tasks
+from report import print_table
+from sklearn.linear_model import RidgeCV
+from threadpoolctl import threadpool_limits
+
+from csdr import SIR, SoftEnvelopeSDR, TwoStageSDR
+
+# No choice in the soft envelope was made with a look at these.
+KEPT_ASIDE = [
+    "beijing_pm25",
+    "framingham_sbp",
+    "pima_diabetes",
+    "support2_hospdeath",
+    "wine_quality",
+]
+
+
+def direction(estimator, uses_w):
+    return lambda X, y, W: estimator.fit(X, y, **({"W": W} if uses_w else {})).components_[0]
+
+
+METHODS = {
+    "SIR": direction(SIR(1), False),
+    "Paper's hybrid": direction(TwoStageSDR(1, random_state=0), True),
+    "PLS": tasks.pls,
+    "Ridge": tasks.ridge,
+    "Elastic net": tasks.elastic_net,
+    "SIR, learned": direction(SIR(1, shrinkage="learned"), False),
+    "Hybrid, learned": direction(TwoStageSDR(1, shrinkage="learned", random_state=0), True),
+    "Soft, no W": direction(SoftEnvelopeSDR(1), False),
+    "Soft": direction(SoftEnvelopeSDR(1), True),
+}
+
+
+def directions(chosen: list[tasks.Task], runs: int) -> None:
+    table = tasks.regrets(chosen, METHODS, (60, 200, 1000), runs)
+    names, sizes = zip(*table.index, strict=True)
+    small, aside = np.less(sizes, 1000), np.isin(names, KEPT_ASIDE)
+    parts = {
+        "60 and 200 rows": small,
+        "of those, tasks used in design": small & ~aside,
+        "tasks kept aside": small & aside,
+        "1,000 rows": ~small,
+    }
+    rows = (
+        [name, *(f"{x:.2f}" for x in tasks.ratios(table[mask], "SIR").iloc[1:])]
+        for name, mask in parts.items()
+    )
+    print_table(f"Regret over SIR's ({runs} splits)", ["Training on", *table.columns[1:]], rows)
+
+    rivals = "SIR", "Ridge", "Soft, no W"
+    over = pd.DataFrame({rival: table["Soft"] / table[rival] for rival in rivals})
+    rows = ([*key, *(f"{x:.2f}" for x in row)] for key, row in over.iterrows())
+    print_table("The soft envelope's regret over each rival's", ["Task", "Rows", *rivals], rows)
+
+
+def fit_times(chosen: list[tasks.Task], runs: int) -> None:
+    def ratio(task: tasks.Task, n: int) -> str:
+        rows = next(tasks.splits(task, n, 1), [None])[0]
+        if rows is None:
+            return ""
+        X, y, W = tasks.encoded(task.X)[rows], task.y[rows], task.W.to_numpy(float)[rows]
+        calls = partial(SoftEnvelopeSDR().fit, X, y, W=W), partial(RidgeCV().fit, X, y)
+        ours, theirs = (min(timeit.repeat(call, number=1, repeat=runs)) for call in calls)
+        return f"{ours / theirs:.2f}"
+
+    rows = ([task.name, *(ratio(task, n) for n in (60, 200, 1000))] for task in chosen)
+    print_table("Time of SoftEnvelopeSDR() over RidgeCV()", ["Task", 60, 200, 1000], rows)
+
+
+def main() -> None:
+    sections = {"directions": directions, "times": fit_times}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=" or ".join(sections))
+    parser.add_argument("--quick", action="store_true", help="one split where there would be 20")
+    parser.add_argument("--tasks", type=Path, default=tasks.FOLDER, help="tasks.json and its CSVs")
+    arguments = parser.parse_args()
+    warnings.simplefilter("ignore")
+    with threadpool_limits(1):
+        for name in arguments.sections or sections:
+            sections[name](list(tasks.load(arguments.tasks)), 1 if arguments.quick else 20)
+
+
+if __name__ == "__main__":
+    main()

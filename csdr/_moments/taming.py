@@ -1,0 +1,97 @@
+"""Sets aside wild values in X, such as 9999 for "missing", for a second pass.
+
+A value is wild if it is one of a few that a wide gap parts from the rest of their column. The test
+uses a histogram of distances, which adds up over the parts of a table.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+
+from csdr._data.table import Table
+from csdr._design.design import Design
+from csdr._moments.sample import Sample
+from csdr._moments.sources import Revision, Source
+from csdr._moments.wild import describe_values, glimpse
+from csdr._support.errors import warn
+from csdr._support.typing import Floats
+
+# Times the distance of the farthest ordinary value. A log-normal column with sigma = 1 has such a
+# gap in under 1% of samples of 60 rows or more.
+GAP = 6
+FEW = 0.1  # of the values that are not at the centre
+BINS_PER_GAP, N_BINS = 8, 512  # the bins span a factor of 1e50
+INFLATION = 1.2  # of a column's standard deviation, below which far values do little harm
+
+
+@dataclass(frozen=True)
+class Taming:
+    """Replaces the values beyond a distance by the mean of the others."""
+
+    columns: NDArray[np.bool_]
+    centres: Floats
+    limits: Floats
+    means: Floats
+
+    def __call__(self, table: Table, design: Design) -> tuple[Table, Design]:
+        values = table.columns(self.columns).to_array()
+        np.copyto(values, self.means, where=np.abs(values - self.centres) > self.limits)
+        return table.with_columns(self.columns, values), design
+
+
+def set_aside_wild_values(sample: Sample, source: Source) -> Revision | None:
+    extremes, rows = sample.summary.extremes, sample.summary.glimpse
+    assert extremes is not None
+    assert rows is not None
+    columns, centres = _suspects(glimpse(rows).to_array(), extremes, sample.whitened.deviation)
+    if not columns.any():
+        return None
+    centres, gaps = centres[columns], extremes[:, columns] - centres[columns]
+    reach = np.abs(gaps).max(axis=0)
+    counts, sums = source.total(partial(_histogram, columns, centres, reach))
+
+    beyond, varying = counts.cumsum(axis=1), counts[:, :-1].sum(axis=1, keepdims=True)
+    passed = beyond[:, :-BINS_PER_GAP]
+    before_gap = (passed == beyond[:, BINS_PER_GAP:]) & (passed <= FEW * varying)
+    wild = before_gap.any(axis=1)
+    if not wild.any():
+        return None
+    last = before_gap.shape[1] - 1 - before_gap[:, ::-1].argmax(axis=1)  # the innermost gap
+    ordinary = np.arange(N_BINS) > last[:, np.newaxis]
+    means = centres + (sums * ordinary).sum(axis=1) / (counts * ordinary).sum(axis=1)
+    limits = reach * GAP ** (-(last + 1) / BINS_PER_GAP)
+
+    columns[columns] = wild
+    farthest = (centres + np.where(-gaps[0] > gaps[1], gaps[0], gaps[1]))[wild]
+    found = describe_values(dict(zip(columns.nonzero()[0], farthest, strict=True)), rows.names)
+    warn(
+        f"X holds {found}, far from all the other values. The fit takes such values for missing, "
+        "but `transform` uses them as they are."
+    )
+    return Taming(columns, centres[wild], limits[wild], means[wild])
+
+
+def _suspects(
+    rows: Floats, extremes: Floats, deviations: Floats
+) -> tuple[NDArray[np.bool_], Floats]:
+    """The columns that a few rows show to be worth a closer look, and every column's centre."""
+    centres = np.sort(rows, axis=0)[len(rows) // 2]
+    distances = np.abs(rows - centres)
+    near = distances * GAP < np.abs(extremes - centres).max(axis=0)
+    spread = np.sqrt(np.einsum("ij,ij,ij->j", distances, distances, near) / len(rows))
+    mostly_near = near.sum(axis=0) >= (1 - 2 * FEW) * len(rows)
+    return mostly_near & (spread > 0) & (deviations > INFLATION * spread), centres
+
+
+def _histogram(columns: NDArray[np.bool_], centres: Floats, reach: Floats, table: Table) -> Floats:
+    """Counts and sums of the offsets, from the farthest inwards. The last bin has the centre."""
+    found = np.zeros((2, len(centres), N_BINS))
+    for k, j in enumerate(columns.nonzero()[0]):
+        offsets = table.columns(np.arange(len(columns)) == j).to_array()[:, 0] - centres[k]
+        with np.errstate(divide="ignore", over="ignore"):
+            depths = np.log(reach[k] / np.abs(offsets)) * (BINS_PER_GAP / np.log(GAP))
+        bins = np.clip(np.nan_to_num(depths), 0, N_BINS - 1).astype(np.intp)
+        found[:, k] = np.bincount(bins, None, N_BINS), np.bincount(bins, offsets, N_BINS)
+    return found
