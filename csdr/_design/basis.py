@@ -4,14 +4,13 @@ docs/soft-envelope.md lists them. Throughout, a feature is a row of an array.
 """
 
 from collections.abc import Iterator
-from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from csdr._data.targets import Targets
 from csdr._data.variables import Variable
+from csdr._design.catalogue import EMPTY, Catalogue, Kind, catalogue
 from csdr._design.index import TINY, Index, fit_index
 from csdr._design.kernels import Kernel
 from csdr._native import _core, _quantiles, _scores
@@ -24,28 +23,8 @@ MOST_W_LEVELS = 12  # only the commonest levels of a column of W get an indicato
 # linear. W is held closer, as its few far rows would set its slope. Products get a soft bound.
 Y_BOUND, W_BOUND, SOFT_BOUND = 4.0, 2.5, 1.5
 N_WAVES = 9  # half-periods of y's rank: what ten slices can see. Smoother features cover two.
-ROWS_PER_FEATURE = 4  # with fewer rows, the last kinds are left out
 CHUNK_ROWS = 1 << 13  # so that temporaries stay in cache
 
-
-class Kind(IntEnum):
-    """In the order in which features are orthogonalised. Those before INDEX involve y alone."""
-
-    Y = 0
-    Y_EVEN = 1
-    Y_VALUE = 2
-    Y_WAVE = 3
-    INDEX = 4
-    SURFACE = 5
-    GAP = 6
-    MAIN = 7
-    SLOPE = 8
-    CURVE = 9
-
-
-# By kind, the chi-square that a feature must bring before it counts. Halving or doubling any of
-# them moves the error on the paper's grid by about 1%.
-PRIOR_PENALTY = np.array([0.5, 5, 5, 60, 5, 60, 60, 1000, 1000, 1000])
 
 Group = tuple[Kind, Floats]  # features that share their evidence
 
@@ -140,17 +119,11 @@ class Basis(NamedTuple):
     w_rules: list[Rule]
     w_index: Index | None
     oddness: float | None  # if y is one column of numbers, its negentropy
-    kinds: Labels
-    groups: Labels
+    catalogue: Catalogue
 
     @property
     def width(self) -> int:
-        return len(self.kinds)
-
-    @property
-    def analysed(self) -> Labels:
-        """The kinds of the features that the canonical analysis has rows enough for."""
-        return self.kinds[_affordable(self.kinds, self.targets.size.effective, Kind.INDEX)]
+        return self.catalogue.width
 
     def take(self, rows: slice | Indices) -> "Basis":
         return self._replace(targets=self.targets.take(rows))
@@ -158,30 +131,15 @@ class Basis(NamedTuple):
     def to_array(self) -> Floats:
         out = np.empty((self.width, len(self.targets.y[0].values)))
         for rows, part in _chunks(self.targets):
-            groups = self._replace(targets=part).feature_groups()[: self.groups[-1] + 1]
+            groups = self._replace(targets=part).feature_groups()[: self.catalogue.n_groups]
             np.concatenate([features for _, features in groups], out=out[:, rows])
         return out.T
 
     def method(
         self, kernel: Kernel, size: float, spread: Floats | None = None, dimension: int = 1
     ) -> _core.Method:
-        kinds, regressors = self.analysed, self.kinds == Kind.MAIN
-        if self.oddness is not None:
-            regressors |= self.kinds == Kind.Y_VALUE
-        scores, of_y = kinds.searchsorted([Kind.Y_EVEN, Kind.INDEX]).tolist()
         return _core.Method.soft(
-            kernel.compiled,
-            kinds.searchsorted(kinds),
-            self.groups[: len(kinds)],
-            PRIOR_PENALTY[kinds],
-            scores,
-            of_y,
-            ((kinds == Kind.SURFACE) | (kinds == Kind.SLOPE)).nonzero()[0],
-            regressors.nonzero()[0],
-            self.oddness,
-            size,
-            spread,
-            dimension,
+            kernel.compiled, *self.catalogue.arrays, self.oddness, size, spread, dimension
         )
 
     def index_slices(self, edges: Floats) -> Labels:
@@ -230,10 +188,6 @@ def _chunks(targets: Targets) -> Iterator[tuple[slice, Targets]]:
         yield rows, targets if n_rows <= CHUNK_ROWS else targets.take(rows)
 
 
-def _affordable(kinds: Labels, n: float, always: Kind) -> NDArray[np.bool_]:
-    return (kinds <= always) | (kinds.searchsorted(kinds, "right") <= n / ROWS_PER_FEATURE)
-
-
 def fit_basis(targets: Targets) -> Basis:
     terms = sum(min(len(w.levels), MOST_W_LEVELS) if w.levels else 3 for w in targets.w)
     terms += 13 * len(targets.y)
@@ -243,15 +197,9 @@ def fit_basis(targets: Targets) -> Basis:
     n_levels = sum(len(rule.levels) for rule in y_rules if isinstance(rule, Levels))
     check_memory(4 * n_levels * (n_levels + CHUNK_ROWS), "Merge some of y's levels")
     index, oddness = _survey(targets, y_rules, w_rules)
-    unknown = np.empty(0, np.int32)
-    basis = Basis(targets, y_rules, w_rules, index, oddness, unknown, unknown)
-
-    groups = basis.take(slice(1)).feature_groups()
-    sizes = [len(features) for _, features in groups]
-    kinds = np.array([kind for kind, _ in groups], np.int32).repeat(sizes)
-    kept = _affordable(kinds, targets.size.effective, Kind.MAIN)
-    numbers = np.arange(len(groups), dtype=np.int32).repeat(sizes)
-    return basis._replace(kinds=kinds[kept], groups=numbers[kept])
+    basis = Basis(targets, y_rules, w_rules, index, oddness, EMPTY)
+    groups = tuple((kind, len(rows)) for kind, rows in basis.take(slice(1)).feature_groups())
+    return basis._replace(catalogue=catalogue(groups, targets.size.effective, oddness is not None))
 
 
 def _survey(

@@ -12,7 +12,8 @@ import numpy as np
 from scipy.special import ndtri
 
 from csdr._data.variables import Variable
-from csdr._design.basis import Basis, Kind, fit_basis
+from csdr._design.basis import Basis, fit_basis
+from csdr._design.catalogue import Kind
 from csdr._design.design import Layout
 from csdr._design.kernels import KERNELS, NullLaw
 from csdr._inference.evidence import Evidence
@@ -54,7 +55,7 @@ def by_tests(evidence: Evidence) -> int:
 def by_features(whitened: _core.Whitened, basis: Basis, evidence: Evidence) -> int:
     """With W: find the envelope's rank, then the rank of y's features inside the envelope."""
     means, directions = whitened.canonical(basis.method(KERNELS["sir"], evidence.n))
-    kinds = np.where(means.any(axis=1), basis.analysed, len(Kind))
+    kinds = np.where(means.any(axis=1), basis.catalogue.kinds, len(Kind))
     smooth, of_y = kinds <= Kind.Y_EVEN, kinds < Kind.INDEX
     smooth_in_both = smooth | (~of_y & (kinds <= Kind.GAP))
 

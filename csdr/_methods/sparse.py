@@ -37,6 +37,7 @@ class Sparse(Direct):
             summary = Summary(whole.summary.moments.columns(np.flatnonzero(support)))
         else:
             summary = scan(factor.rows.columns(support), design, source.threads)
+        assert self.shrinkage != "learned"
         fit = self.solve(whiten(source, design, summary, self.rules.kernel, self.shrinkage))
 
         dimension, has_signal = len(fit.components), fit.has_signal

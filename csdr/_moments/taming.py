@@ -23,6 +23,7 @@ from csdr._support.typing import Floats
 GAP = 6
 FEW = 0.1  # of the values that are not at the centre
 BINS_PER_GAP, N_BINS = 8, 512  # the bins span a factor of 1e50
+CHUNK_ROWS = 1 << 14
 INFLATION = 1.2  # of a column's standard deviation, below which far values do little harm
 
 
@@ -79,19 +80,26 @@ def _suspects(
     """The columns that a few rows show to be worth a closer look, and every column's centre."""
     centres = np.sort(rows, axis=0)[len(rows) // 2]
     distances = np.abs(rows - centres)
-    near = distances * GAP < np.abs(extremes - centres).max(axis=0)
-    spread = np.sqrt(np.einsum("ij,ij,ij->j", distances, distances, near) / len(rows))
-    mostly_near = near.sum(axis=0) >= (1 - 2 * FEW) * len(rows)
-    return mostly_near & (spread > 0) & (deviations > INFLATION * spread), centres
+    distances.sort(axis=0)
+    # The rows' own share of far values is uncertain, so twice as many are looked at.
+    tail = distances[-int(2 * FEW * len(rows)) - 2 :]
+    beyond = np.vstack([tail[1:], np.abs(extremes - centres).max(axis=0)])
+    gaps = (beyond > GAP * tail) & (tail > 0)
+    columns = gaps.any(axis=0)
+    if columns.any():
+        near = distances <= np.where(gaps, tail, np.inf).min(axis=0)
+        columns &= deviations > INFLATION * np.sqrt((distances**2 * near).mean(axis=0))
+    return columns, centres
 
 
 def _histogram(columns: NDArray[np.bool_], centres: Floats, reach: Floats, table: Table) -> Floats:
     """Counts and sums of the offsets, from the farthest inwards. The last bin has the centre."""
-    found = np.zeros((2, len(centres), N_BINS))
-    for k, j in enumerate(columns.nonzero()[0]):
-        offsets = table.columns(np.arange(len(columns)) == j).to_array()[:, 0] - centres[k]
+    size = N_BINS * len(centres)
+    found = np.zeros((2, size))
+    for start in range(0, table.n_rows, CHUNK_ROWS):
+        offsets = table.take(slice(start, start + CHUNK_ROWS)).columns(columns).to_array() - centres
         with np.errstate(divide="ignore", over="ignore"):
-            depths = np.log(reach[k] / np.abs(offsets)) * (BINS_PER_GAP / np.log(GAP))
-        bins = np.clip(np.nan_to_num(depths), 0, N_BINS - 1).astype(np.intp)
-        found[:, k] = np.bincount(bins, None, N_BINS), np.bincount(bins, offsets, N_BINS)
-    return found
+            depths = np.log(reach / np.abs(offsets)) * (BINS_PER_GAP / np.log(GAP))
+        bins = np.fmin(np.fmax(depths, 0), N_BINS - 1).astype(np.intp) + np.arange(0, size, N_BINS)
+        found += [np.bincount(bins.ravel(), own, size) for own in (None, offsets.ravel())]
+    return found.reshape(2, -1, N_BINS)

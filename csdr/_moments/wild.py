@@ -29,19 +29,23 @@ def wild_values(
     means: Floats, deviations: Floats, extremes: Floats, rows: Table, n: float
 ) -> dict[int, float]:
     """The farthest value of each column whose other values vary, but too little to count."""
-    found: dict[int, float] = {}
-    lopsided = _core.lopsided(means, deviations, extremes, n)
-    values = glimpse(rows).to_array() if lopsided else np.empty(0)
-    for j in lopsided:
-        mean, deviation, gaps = means[j], deviations[j], extremes[:, j] - means[j]
-        if -gaps[0] * gaps[1] < 1.005 * deviation**2 and len(np.unique(values[:, j])) <= 2:
-            continue  # it has two values, which is the equality of Bhatia and Davis's bound
-        farthest = np.abs(gaps).max()
-        rest = values[np.abs(values[:, j] - mean) < farthest / 2, j]
-        alone = farthest**2 > n * deviation**2 / 2  # one row holds most of the variance
-        if alone if len(rest) < LEAST_ROWS else 0 < SWAMPED * rest.std() < deviation:
-            found[j] = float(extremes[np.abs(gaps).argmax(), j])
-    return found
+    columns = np.array(_core.lopsided(means, deviations, extremes, n), np.intp)
+    if not len(columns):
+        return {}
+    deviations, gaps = deviations[columns], extremes[:, columns] - means[columns]
+    values = glimpse(rows).to_array()[:, columns]
+    offsets, farthest = values - means[columns], np.abs(gaps).max(axis=0)
+    near = np.abs(offsets) < farthest / 2
+    count = near.sum(axis=0)
+    rest = (values - values[near.argmax(axis=0), np.arange(len(columns))]) * near
+    mean, square = (own.sum(axis=0) / np.maximum(count, 1) for own in (rest, rest**2))
+    swamped = (square > 0) & (SWAMPED**2 * (square - mean**2) < deviations**2)
+    alone = farthest**2 > n * deviations**2 / 2  # one row holds most of the variance
+    # A column with two values meets Bhatia and Davis's bound on the variance.
+    binary = (-gaps[0] * gaps[1] < 1.005 * deviations**2) & (square == 0)
+    wild = np.where(count < LEAST_ROWS, alone, swamped) & ~binary
+    values = extremes[np.abs(gaps).argmax(axis=0), columns]
+    return dict(zip(columns[wild].tolist(), values[wild].tolist(), strict=True))
 
 
 def warn_of_wild_values(

@@ -45,13 +45,13 @@ class Method:
     @staticmethod
     def soft(
         kernel: Kernel,
-        kind: Indices,
+        kind: Labels,
         group: Labels,
         penalty: Floats,
         scores: int,
         of_y: int,
-        products: Indices,
-        regressors: Indices,
+        products: Labels,
+        regressors: Labels,
         oddness: float | None,
         size: float,
         spread: Floats | None = None,

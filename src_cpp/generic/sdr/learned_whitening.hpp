@@ -11,10 +11,11 @@ namespace csdr::CSDR_TARGET {
 // earlier ones determine, as a total or the last of a set of indicators is, gets none and counts 0.
 // Dependence that involves most columns comes from too few rows, and is left alone.
 inline std::vector<double> count_copies(const Standardized& z, const std::vector<Index>& varying,
-                                        const std::vector<double>& deviation) {
+                                        const std::vector<double>& deviation, double n) {
   std::vector<double> copies(deviation.size());
   for (Index j : varying) copies[j] = 1;
-  if (length(varying) == z.rank() || length(varying) > 3 * z.rank()) return copies;
+  if (length(varying) == z.rank() || length(varying) > 3 * z.rank() || n < z.rank() + 2)
+    return copies;
   const Matrix correlation = correlation_of(z.centred, varying, deviation);
   const Matrix root = inverse_cholesky(correlation, kDependent);
   const Matrix coefficients = product(product(correlation, root.t()), root);
@@ -90,7 +91,7 @@ inline Whitening learn_whitening(const Standardized& z, Whitening whitening,
   for (Index j = 0; j < cross.cols(); ++j) {
     if (whitening.deviation[j] > 0) varying.push_back(j);
   }
-  const std::vector<double> copies = count_copies(z, varying, whitening.deviation);
+  const std::vector<double> copies = count_copies(z, varying, whitening.deviation, n);
   std::vector<double> variances(copies.size(), 1), spread(copies.size());
   Spectrum axes;
   Matrix kept;

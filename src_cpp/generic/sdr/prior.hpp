@@ -54,8 +54,8 @@ inline Real normalize_logs(Real* logs, Index count) {
 // that it expects, and a shape, which shares that signal out among the axes.
 class Priors {
  public:
-  // Strengths are the powers of e from an R^2 of 0.0003 to one of 0.99999.
-  static constexpr Index kStrengths = 21, kUnitStrength = 8;
+  // Strengths are the powers of e from -8 to 18. The highest reach the least axes of a spectrum.
+  static constexpr Index kStrengths = 27, kUnitStrength = 8;
 
   // One shape, which treats all directions alike.
   Priors(Index rank, double sample_size) : Priors(rank, 1, sample_size) {
@@ -64,16 +64,14 @@ class Priors {
     fill(0, shape);
   }
 
-  // Shapes that follow the axes' variances to the powers 0 (Zellner's prior), 1/2, 1 (ridge
-  // regression) and 3/2.
-  Priors(const Matrix& variances, double sample_size) : Priors(variances.cols(), 4, sample_size) {
-    Matrix shape(1, rank()), roots = variances;
-    for (Index i = 0; i < rank(); ++i) {
-      shape[0][i] = 1.0;
-      roots[0][i] = square_root(roots[0][i]);
-    }
-    for (Index power = 0; power < shapes(); ++power) {
-      fill(power, shape);
+  // Shapes that follow the axes' variances to the powers 1/2, 1 (ridge regression) and 3/2. The
+  // power 0 trusts axes that hold only the rounding of a column, and added 3% to the regret.
+  Priors(const Matrix& variances, double sample_size) : Priors(variances.cols(), 3, sample_size) {
+    Matrix roots = variances;
+    for (Index i = 0; i < rank(); ++i) roots[0][i] = square_root(roots[0][i]);
+    Matrix shape = roots;
+    for (Index place = 0; place < shapes(); ++place) {
+      fill(place, shape);
       shape = scale_columns(std::move(shape), roots[0]);
     }
   }
