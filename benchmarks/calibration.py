@@ -40,6 +40,7 @@ WITH_INTERVALS = {
     "TwoStageSDR": csdr.TwoStageSDR(1, n_bootstrap=50),
     "SoftEnvelopeSDR": csdr.SoftEnvelopeSDR(1),
     "SparseSIR": csdr.SparseSIR(1),
+    "SIR, learned": csdr.SIR(1, shrinkage="learned"),
     "SIR, d = 2": csdr.SIR(2),
     "SoftEnvelopeSDR, d = 2": csdr.SoftEnvelopeSDR(2),
 }
@@ -139,16 +140,21 @@ def confounding(runs: int) -> None:
     print_table(f"True nulls rejected at 5%, in %: d = 0 / a feature ({runs} runs)", head, rows)
 
 
-def coverage_trial(estimator: Any, n: int, p: int, rng: np.random.Generator) -> list[float]:
+def coverage_trial(
+    estimator: Any, n: int, p: int, rho: float, rng: np.random.Generator
+) -> list[float]:
     X, W, d = rng.standard_normal((n, p)), rng.standard_normal(n), estimator.n_components
-    basis = np.kron(np.eye(d, p // 2 + 1), [0.8, 0.6])[:, :p]
+    covariance = rho ** np.abs(np.subtract.outer(range(p), range(p)))
+    X = X @ np.linalg.cholesky(covariance).T
+    basis = np.kron(np.eye(d, p // 2 + 1), [0.8, -0.6 if rho else 0.6])[:, :p]
+    basis = np.linalg.solve(np.linalg.cholesky(basis @ covariance @ basis.T), basis)
     index = X @ basis.T
     signal = (
         link(estimator, index[:, 0]) if d == 1 else index[:, 0] / (0.5 + (index[:, 1] + 1.5) ** 2)
     )
     y = signal + (0.4 * W + 0.3 * rng.standard_normal(n)) / d
     found = csdr.bootstrap_intervals(estimator, X, y, **extras(estimator, W), random_state=rng)
-    left, _, right = np.linalg.svd(found.estimate @ basis.T)
+    left, _, right = np.linalg.svd(found.estimate @ covariance @ basis.T)
     truth = left @ right @ basis
     inside, real = (found.lower <= truth) & (truth <= found.upper), basis.any(axis=0)
     correlation = csdr.trace_correlation(X @ basis.T, X @ found.estimate.T)
@@ -156,13 +162,13 @@ def coverage_trial(estimator: Any, n: int, p: int, rng: np.random.Generator) -> 
 
 
 def coverage(runs: int) -> None:
-    sizes = (300, 6), (1000, 10), (250, 25)
+    sizes = (300, 6, 0), (1000, 10, 0), (250, 25, 0), (300, 10, 0.7)
 
-    def rates(name: str, n: int, p: int) -> str:
-        found = mean_over(runs, (name, n), partial(coverage_trial, WITH_INTERVALS[name], n, p))
+    def rates(name: str, n: int, *shape: Any) -> str:
+        found = mean_over(runs, (name, n), partial(coverage_trial, WITH_INTERVALS[name], n, *shape))
         return " / ".join(f"{100 * rate:.0f}" for rate in found)
 
-    head = "Estimator", *(f"n = {n:,}, p = {p}" for n, p in sizes)
+    head = "Estimator", *(f"n = {n:,}, p = {p}{', correlated' * (rho > 0)}" for n, p, rho in sizes)
     rows = ([name, *(rates(name, *size) for size in sizes)] for name in WITH_INTERVALS)
     title = (
         f"Coverage of 95% intervals, in %: real loadings / zero loadings / subspace ({runs} runs)"

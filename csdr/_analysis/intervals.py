@@ -11,6 +11,7 @@ from csdr._design.draws import Bootstrap
 from csdr._estimators.attributes import fit_of
 from csdr._estimators.columns import feature_names, read_known_table
 from csdr._estimators.reducer import Reducer, fit_estimator, method_of
+from csdr._moments.sample import Sample
 from csdr._support.display import Column, Printable, Section
 from csdr._support.errors import check_count
 from csdr._support.random import RandomState
@@ -30,8 +31,8 @@ class Intervals(Printable):
         estimate, on the scale on which X has identity covariance.
     level : float
     replicates : ndarray of shape (n_resamples, n_components, n_features)
-        The resampled bases, each rotated to lie closest to the estimate. Resamples that lost a
-        rare class of y are left out.
+        The resampled bases, each rotated to lie closest to the estimate and corrected for
+        bias. Resamples that lost a rare class of y are left out.
     feature_names : list of str
     scale : ndarray of shape (n_features,)
         The features' standard deviations.
@@ -75,7 +76,8 @@ def bootstrap_intervals(
 
     Each resample's basis is first rotated to lie closest to the estimate, so the intervals are for
     the true basis that lies closest to it. The estimator's choices are held fixed: its slices and
-    dimension, (nu, xi), and the features that `SparseSIR` selected.
+    dimension, (nu, xi), and the features that `SparseSIR` selected. A learned prior is left out of
+    the resamples, if there are rows enough, so that its bias does not cost coverage.
 
     Parameters
     ----------
@@ -114,14 +116,23 @@ def bootstrap_intervals(
                 "The estimator was fitted on other data, weights or parameters than these. Pass "
                 "the same, or an estimator that is not fitted."
             )
+        root = sample.whitened.root
+        # The rows must be enough for a fit without shrinkage, by the rule of "auto".
+        if method.shrinkage == "learned" and sample.independent_rows() > 1.5 * fit.rank + 1:
+            sample, vectors, root = _without_prior(sample, vectors)
         resampled = replicate_directions(sample, method.compiled(sample, resampled=True), d)
-        left, _, right = np.linalg.svd(vectors @ resampled.mT)
         replicates = np.zeros((len(resampled), d, len(used)))
-        replicates[..., used] = left @ right @ resampled @ sample.whitened.root
+        if method.shrinkage == "learned":  # its scores are not quite uncorrelated
+            left, sizes, right = np.linalg.svd(vectors, full_matrices=False)
+            replicates[..., used] = left * sizes @ _aligned(resampled, right) @ root
+        else:
+            replicates[..., used] = _aligned(resampled, vectors) @ root
         overlap = ((gram_schmidt(resampled) @ gram_schmidt(vectors).T) ** 2).sum(axis=(1, 2)) / d
     estimate = np.zeros((d, len(used)))
     estimate[:, used] = directions
     lower, upper = np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    if method.shrinkage == "learned":
+        lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
     least = float(np.sqrt(min(np.quantile(overlap, 1 - level), 1)))
     error = replicates.std(axis=0, ddof=1)
     return Intervals(
@@ -135,3 +146,24 @@ def bootstrap_intervals(
         feature_names(estimator),
         fit.scale,
     )
+
+
+def _without_prior(sample: Sample, vectors: Floats) -> tuple[Sample, Floats, Floats]:
+    """The sample without its prior, the vectors on that Z scale, and the map from there to X.
+
+    Resamples under the prior would share the estimate's bias, and so miss the truth.
+    """
+    plain, root, scale = sample.unshrunk(), sample.whitened.root, sample.whitened.deviation
+    to_plain = root * scale @ np.linalg.pinv(plain.whitened.root * scale)
+    return plain, vectors @ to_plain, np.linalg.solve(to_plain, root)
+
+
+def _aligned(resampled: Floats, vectors: Floats) -> Floats:
+    """The resampled bases, rotated to lie closest to the estimate, and rid of their bias.
+
+    Noise turns a basis of fixed length away from the truth, and so shortens the real loadings. A
+    resample has that noise twice, and its shortfall along the estimate measures one share.
+    """
+    left, _, right = np.linalg.svd(vectors @ resampled.mT)
+    rotated = left @ right @ resampled
+    return rotated + 2 * (vectors - rotated.mean(axis=0) @ np.linalg.pinv(vectors) @ vectors)

@@ -92,7 +92,7 @@ def test_every_kernel_has_a_permutation_test_and_a_ladle(estimator):
 
 def test_coverage():
     rng = np.random.default_rng(0)
-    rates = np.mean([coverage_trial(csdr.SIR(1), 300, 6, rng) for _ in range(400)], axis=0)
+    rates = np.mean([coverage_trial(csdr.SIR(1), 300, 6, 0, rng) for _ in range(400)], axis=0)
     assert ((rates >= 0.92) & (rates <= 0.97)).all()
 
 
