@@ -79,6 +79,14 @@ std::vector<T> to_vector(const Input<T>& array) {
   return {array.data(), array.data() + array.size()};
 }
 
+Array to_rows(const Doubles& matrix, Index width) {
+  require(matrix.ndim() == 2 && matrix.shape(0) > 0 && matrix.shape(1) == width,
+          "A matrix has no rows, or the wrong number of columns.");
+  Array rows(matrix.shape(0), width);
+  rows.values = to_vector(matrix);
+  return rows;
+}
+
 Doubles to_numpy(const std::vector<double>& values) {
   return Doubles(length(values), values.data());
 }
@@ -316,12 +324,7 @@ OwnedSample bind_learn_from_features(const OwnedSample& self, const Method& meth
 }
 
 OwnedSample bind_learn_from_slices(const OwnedSample& self, const Doubles& scores, double size) {
-  require(
-      scores.ndim() == 2 && scores.shape(0) > 0 && scores.shape(1) == self.sample.layout.y.count,
-      "A score must have a value for each slice.");
-  Array rows(scores.shape(0), scores.shape(1));
-  rows.values = to_vector(scores);
-  return with_prior(learn_from_slices, self, rows, size);
+  return with_prior(learn_from_slices, self, to_rows(scores, self.sample.layout.y.count), size);
 }
 
 const Solver& checked_solver(const Sample& sample, const Method& method) {
@@ -369,6 +372,11 @@ py::tuple bind_residuals(const OwnedSample& self) {
 py::tuple bind_correlations(const OwnedSample& self) {
   const Correlations found = on_sample(correlations, self);
   return py::make_tuple(to_numpy(found.of_columns), to_numpy(found.slice_means));
+}
+
+Doubles bind_score_covariances(const OwnedSample& self, const Doubles& directions) {
+  return to_numpy(
+      on_sample(score_covariances, self, to_rows(directions, self.sample.layout.columns)));
 }
 
 Doubles bind_tilt_slope(const OwnedSample& self) {
@@ -563,6 +571,7 @@ PYBIND11_MODULE(_core, module) {
       .def("learn_from_features", bind_learn_from_features, "method"_a)
       .def("learn_from_slices", bind_learn_from_slices, "scores"_a, "size"_a)
       .def("correlations", bind_correlations)
+      .def("score_covariances", bind_score_covariances, "directions"_a)
       .def("residuals", bind_residuals)
       .def("tilt_slope", bind_tilt_slope)
       .def("slices", bind_slices, "kernel"_a, "covariances"_a = false)

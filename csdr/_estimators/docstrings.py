@@ -6,9 +6,11 @@ Class = TypeVar("Class", bound=type)
 
 SHARED_PARAMETERS = """n_components : int, "auto" or "bic", default="auto"
         The number of directions. "auto" tests for it; "bic" is the criterion of Hung, Liu and Lu.
-    shrinkage : float or "auto", default="auto"
+    shrinkage : float, "auto" or "learned", default="auto"
         How far the covariance of X is moved towards its diagonal, from 0 to 1. "auto" leaves it
-        alone unless the columns near or pass the rows in number.
+        alone unless the columns near or pass the rows in number. "learned" is a prior that the
+        data choose, for `SIR`, `CUME` and their two-stage forms; in `SoftEnvelopeSDR` with the
+        kernel "sir", "auto" means that.
     weight_type : "sampling" or "frequency", default="sampling"
         Sampling weights are relative: multiplying them by a constant changes nothing. Frequency
         weights are whole numbers that count repeats of a row.
@@ -39,6 +41,10 @@ SHARED_ATTRIBUTES = """components_ : ndarray of shape (n_components_, n_features
         The directions. Each score rises with y.
     mean_, scale_ : ndarray of shape (n_features,)
         The mean and standard deviation of X.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the squared standardised loadings, weighted by the eigenvalues.
+    score_covariances_ : ndarray of shape (n_components_, n_features)
+        Of the scores with X.
     eigenvalues_ : ndarray
         Of the kernel, descending.
     n_components_ : int

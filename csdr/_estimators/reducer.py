@@ -7,12 +7,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from csdr._data.frames import is_dask
-from csdr._data.targets import Given, read_data
+from csdr._data.table import read_table
+from csdr._data.targets import Data, Given, read_data
 from csdr._estimators.attributes import check_fitted, keep_fit
 from csdr._estimators.columns import Columns, check_columns, read_known_table, stand_in
 from csdr._estimators.persistence import from_state, to_state
 from csdr._estimators.report import Report, make_report
 from csdr._methods.direct import Direct
+from csdr._methods.protocol import Fit
 from csdr._moments.sources import InMemory
 from csdr._support.errors import warn
 from csdr._support.resources import core_threads
@@ -39,6 +41,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     mean_: Floats
     scale_: Floats
     eigenvalues_: Floats
+    score_covariances_: Floats
     n_components_: int
     n_features_in_: int
 
@@ -83,6 +86,34 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         table = read_known_table(self, X)
         with core_threads(self.n_jobs, table.n_rows * self.components_.size) as threads:
             return table.project(self.mean_, self.components_, threads)
+
+    def inverse_transform(self, X: Input) -> Floats:
+        """Return the best linear guess of the features from their scores.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_components_)
+            Scores.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+        """
+        check_fitted(self)
+        scores, covariances = read_table(X), self.score_covariances_
+        if scores.n_columns != self.n_components_:
+            raise ValueError(
+                f"X has {scores.n_columns} columns, but there are {self.n_components_} score(s)."
+            )
+        slopes = np.linalg.pinv(covariances @ self.components_.T) @ covariances
+        return scores.project(np.zeros(scores.n_columns), slopes.T, 1) + self.mean_
+
+    @property
+    def feature_importances_(self) -> Floats:
+        check_fitted(self)
+        sizes = np.abs(self.eigenvalues_[: self.n_components_]) + np.finfo(float).tiny
+        squares = sizes / sizes.sum() @ (self.components_ * self.scale_) ** 2
+        return squares / (squares.sum() or 1)
 
     def summary(self) -> Report:
         """Return the slices, eigenvalues, tests, tuning and loadings, as a report that prints."""
@@ -149,13 +180,15 @@ def fit_estimator(estimator: Reducer, X: Input, given: Given) -> None:
             fit = method.fit(dask_source(X, given, method, threads))
     else:
         data = read_data(X, given)
-        n, p = data.table.n_rows, data.table.n_columns
-        columns = Columns.of(X, p)
-        with core_threads(
-            estimator.n_jobs, np.inf if data.targets.w else (n + p) * p * p
-        ) as threads:
-            fit = method.fit(InMemory(data, threads))
+        columns = Columns.of(X, data.table.n_columns)
+        fit = fit_in_memory(method, data, estimator.n_jobs)
     keep_fit(estimator, columns, fit, tested=method.rules.tested)
+
+
+def fit_in_memory(method: Direct, data: Data, n_jobs: int | None) -> Fit:
+    n, p = data.table.n_rows, data.table.n_columns
+    with core_threads(n_jobs, np.inf if data.targets.w else (n + p) * p * p) as threads:
+        return method.fit(InMemory(data, threads))
 
 
 def warn_without_w(estimator: Reducer, given: Given) -> None:

@@ -130,9 +130,9 @@ def make_fit(
     has_signal: bool | None,
     evidence: Evidence | None,
 ) -> Fit:
-    whitened = sample.whitened
+    whitened, components = sample.whitened, spectrum.directions[:dimension].copy()
     return Fit(
-        spectrum.directions[:dimension].copy(),
+        components,
         whitened.mean,
         whitened.deviation,
         whitened.rank,
@@ -141,6 +141,7 @@ def make_fit(
         whitened.shrinkage,
         sample.n,
         _slice_weights(rules, sample),
+        whitened.score_covariances(components),
         evidence=evidence,
     )
 

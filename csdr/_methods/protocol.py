@@ -38,6 +38,7 @@ class Fit(NamedTuple):
     shrinkage: float
     n_samples: float
     slice_weights: dict[str, Floats]
+    score_covariances: Floats
     support: NDArray[np.bool_] | None = None
     tuning: Tuning | None = None
     evidence: Evidence | None = None

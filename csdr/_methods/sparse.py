@@ -45,7 +45,14 @@ class Sparse(Direct):
             dimension, has_signal = min(dimension, max(found, 1)), has_signal and found > 0
         components = np.zeros((dimension, len(support)))
         components[:, support] = fit.components[:dimension]
+        if whole:
+            covariances = whole.whitened.score_covariances(components)
+        else:
+            centred = factor.rows.to_array() - factor.mean
+            weights = 1.0 if design.weights is None else design.weights
+            covariances = (components @ centred.T * weights) @ centred / design.size.total
         return fit._replace(
+            score_covariances=covariances,
             components=components,
             mean=factor.mean,
             scale=factor.deviation,

@@ -16,7 +16,7 @@ from csdr._data.variables import read_variables
 from csdr._design.design import Design
 from csdr._design.planning import Recipe, plan_pass, slices_are_given
 from csdr._moments.scan import scan
-from csdr._moments.sources import Revision, Source
+from csdr._moments.sources import Measure, Revision, Source
 from csdr._moments.stream import Stream, Streamed, read_chunk
 from csdr._moments.summary import Summary
 from csdr._moments.wild import glimpse
@@ -92,7 +92,7 @@ class Gathered:
             design = revision(no_rows, design)[1]
         return design, _merge_tree(summaries, Summary.merge)
 
-    def total(self, measure: Callable[[Table], Floats]) -> Floats:
+    def total(self, measure: Measure) -> Floats:
         read = _Sealed(partial(_measure_part, measure))
         return _merge_tree([_call(read, part) for part in self._parts.X], np.add)
 
@@ -142,7 +142,7 @@ def _merge_present(merge: Callable[[Any, Any], Any], first: _Sealed, second: _Se
     return merge(first.value, second.value)
 
 
-def _measure_part(measure: Callable[[Table], Floats], part: Input) -> Floats | None:
+def _measure_part(measure: Measure, part: Input) -> Floats | None:
     return measure(read_table(part)) if len(part) else None
 
 

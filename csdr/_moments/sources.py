@@ -13,6 +13,7 @@ from csdr._support.typing import Floats
 
 # Changes some rows, and their design, for a second pass. Dask's workers must be able to load it.
 Revision = Callable[[Table, Design], tuple[Table, Design]]
+Measure = Callable[[Table], Floats]  # of some rows, such that those of several parts add up
 
 
 class Source(Protocol):
@@ -26,7 +27,7 @@ class Source(Protocol):
     def summarise(self, design: Design, revision: Revision | None = None) -> tuple[Design, Summary]:
         """The design as it was revised, and the summary of all the rows under it."""
 
-    def total(self, measure: Callable[[Table], Floats]) -> Floats:
+    def total(self, measure: Measure) -> Floats:
         """The sum of a measure over the parts of X."""
 
 
@@ -41,5 +42,5 @@ class InMemory(NamedTuple):
         table, design = revision(self.data.table, design) if revision else (self.data.table, design)
         return design, scan(table, design, self.threads)
 
-    def total(self, measure: Callable[[Table], Floats]) -> Floats:
+    def total(self, measure: Measure) -> Floats:
         return measure(self.data.table)

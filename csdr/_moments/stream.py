@@ -5,12 +5,10 @@ what one fit would, whatever the order of its chunks.
 """
 
 import zlib
-from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from csdr._data.table import Table
 from csdr._data.targets import Data, Targets
 from csdr._design.adjusters import Adjusters, binned_parts
 from csdr._design.design import Design, Layout, Rules, Scatter
@@ -21,7 +19,7 @@ from csdr._design.planning import Recipe, check_moment_size, checked_design, pro
 from csdr._design.slicing import distinct_rows
 from csdr._moments.moments import Moments
 from csdr._moments.scan import scan
-from csdr._moments.sources import Revision
+from csdr._moments.sources import Measure, Revision
 from csdr._moments.summary import Summary
 from csdr._moments.wild import glimpse
 from csdr._support.typing import Floats, Indices, Input, Labels
@@ -86,7 +84,7 @@ class Streamed(NamedTuple):
             summary = summary.with_features(design.features.to_array())
         return design, summary.regroup(design.cells, design.groups)
 
-    def total(self, measure: Callable[[Table], Floats]) -> Floats:
+    def total(self, measure: Measure) -> Floats:
         raise TypeError("A stream does not keep its rows.")
 
 

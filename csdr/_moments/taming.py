@@ -4,8 +4,9 @@ A value is wild if it is one of a few that a wide gap parts from the rest of the
 uses a histogram of distances, which adds up over the parts of a table.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from csdr._data.table import Table
 from csdr._design.design import Design
 from csdr._moments.sample import Sample
-from csdr._moments.sources import Revision, Source
+from csdr._moments.sources import Measure, Revision, Source
 from csdr._moments.wild import describe_values, glimpse
 from csdr._support.errors import warn
 from csdr._support.typing import Floats
@@ -27,31 +28,52 @@ CHUNK_ROWS = 1 << 14
 INFLATION = 1.2  # of a column's standard deviation, below which far values do little harm
 
 
-@dataclass(frozen=True)
-class Taming:
+class Taming(NamedTuple):
     """Replaces the values beyond a distance by the mean of the others."""
 
     columns: NDArray[np.bool_]
     centres: Floats
     limits: Floats
     means: Floats
+    farthest: Floats
 
-    def __call__(self, table: Table, design: Design) -> tuple[Table, Design]:
+    def apply(self, table: Table) -> Table:
         values = table.columns(self.columns).to_array()
         np.copyto(values, self.means, where=np.abs(values - self.centres) > self.limits)
-        return table.with_columns(self.columns, values), design
+        return table.with_columns(self.columns, values)
+
+    def revise(self, table: Table, design: Design) -> tuple[Table, Design]:
+        return self.apply(table), design
+
+    def describe(self, names: list[Any] | None) -> str:
+        found = dict(zip(self.columns.nonzero()[0].tolist(), self.farthest, strict=True))
+        return f"X holds {describe_values(found, names)}, far from all the other values."
 
 
 def set_aside_wild_values(sample: Sample, source: Source) -> Revision | None:
     extremes, rows = sample.summary.extremes, sample.summary.glimpse
     assert extremes is not None
     assert rows is not None
-    columns, centres = _suspects(glimpse(rows).to_array(), extremes, sample.whitened.deviation)
+    taming = find_wild_values(rows, extremes, sample.whitened.deviation, source.total)
+    if taming is None:
+        return None
+    warn(
+        f"{taming.describe(rows.names)} The fit takes such values for missing, but `transform` "
+        "uses them as they are."
+    )
+    return taming.revise
+
+
+def find_wild_values(
+    rows: Table, extremes: Floats, deviations: Floats, total: Callable[[Measure], Floats]
+) -> Taming | None:
+    """`rows` are some of X's, and `total` adds a measure up over all of them."""
+    columns, centres = _suspects(glimpse(rows).to_array(), extremes, deviations)
     if not columns.any():
         return None
     centres, gaps = centres[columns], extremes[:, columns] - centres[columns]
     reach = np.abs(gaps).max(axis=0)
-    counts, sums = source.total(partial(_histogram, columns, centres, reach))
+    counts, sums = total(partial(_histogram, columns, centres, reach))
 
     beyond, varying = counts.cumsum(axis=1), counts[:, :-1].sum(axis=1, keepdims=True)
     passed = beyond[:, :-BINS_PER_GAP]
@@ -62,16 +84,11 @@ def set_aside_wild_values(sample: Sample, source: Source) -> Revision | None:
     last = before_gap.shape[1] - 1 - before_gap[:, ::-1].argmax(axis=1)  # the innermost gap
     ordinary = np.arange(N_BINS) > last[:, np.newaxis]
     means = centres + (sums * ordinary).sum(axis=1) / (counts * ordinary).sum(axis=1)
-    limits = reach * GAP ** (-(last + 1) / BINS_PER_GAP)
+    limits = reach * GAP ** (-(last + 1) / BINS_PER_GAP - 0.5)  # in the middle of the gap
 
     columns[columns] = wild
     farthest = (centres + np.where(-gaps[0] > gaps[1], gaps[0], gaps[1]))[wild]
-    found = describe_values(dict(zip(columns.nonzero()[0], farthest, strict=True)), rows.names)
-    warn(
-        f"X holds {found}, far from all the other values. The fit takes such values for missing, "
-        "but `transform` uses them as they are."
-    )
-    return Taming(columns, centres[wild], limits[wild], means[wild])
+    return Taming(columns, centres[wild], limits[wild], means[wild], farthest)
 
 
 def _suspects(

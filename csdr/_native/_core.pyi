@@ -115,6 +115,8 @@ class Whitened:
         """Learn a prior from these scores of y's slices, and shrink the whitening by it."""
     def correlations(self) -> tuple[Floats, Floats]:
         """Return the correlations of X, and the means of its standardised columns by y's slice."""
+    def score_covariances(self, directions: Floats) -> Floats:
+        """Return the covariance of each direction's score with the columns of X."""
     def residuals(self) -> tuple[Floats, Floats, int]:
         """Return the map to Z's residuals given W, their covariance, and the features it used."""
     def tilt_slope(self) -> Floats:

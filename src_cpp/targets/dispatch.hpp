@@ -71,6 +71,7 @@ Estimate fit(const Sample& sample, const Method& method, Team& team);
 Whitening learn_from_features(const Sample& sample, const Basis& basis, Team& team);
 Whitening learn_from_slices(const Sample& sample, const Array& scores, double sample_size,
                             Team& team);
+Array score_covariances(const Sample& sample, const Array& directions, Team& team);
 CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team);
 SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team);
 Residuals residuals(const Sample& sample, Team& team);

@@ -57,6 +57,12 @@ Correlations correlations(const Sample& sample, Team& team) {
   return single::describe_correlations(single::standardize(sample, team), sample.whitening);
 }
 
+Array score_covariances(const Sample& sample, const Array& directions, Team&) {
+  const single::Centred centred(sample.moments, sample.layout);
+  return single::to_array(
+      single::product(single::broadcast(directions), centred.covariance_of_x()));
+}
+
 std::vector<double> tilt_slope(const Sample& sample, Team& team) {
   return single::tilt_slope(single::standardize(sample, team));
 }
