@@ -54,8 +54,9 @@ inline Real normalize_logs(Real* logs, Index count) {
 // that it expects, and a shape, which shares that signal out among the axes.
 class Priors {
  public:
-  // Strengths are the powers of e from -8 to 18. The highest reach the least axes of a spectrum.
-  static constexpr Index kStrengths = 27, kUnitStrength = 8;
+  // Strengths are the powers of e from -14 to 18. The lowest are no signal even in a million rows,
+  // and the highest reach the least axes of a spectrum.
+  static constexpr Index kStrengths = 33, kUnitStrength = 14;
 
   // One shape, which treats all directions alike.
   Priors(Index rank, double sample_size) : Priors(rank, 1, sample_size) {

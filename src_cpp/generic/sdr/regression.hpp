@@ -65,6 +65,16 @@ class Regression {
     return total;
   }
 
+  // The sum of their sampling variances.
+  Real variance() const {
+    Real total = 0.0;
+    for (Index f = 0; f < correlations.rows(); ++f) {
+      const Real degrees = dot(posterior.shrinks[f], posterior.shrinks[f], priors_.rank());
+      total += sizes_[0][f] * sizes_[0][f] * posterior.noise[0][f] * degrees / priors_.n;
+    }
+    return total;
+  }
+
   Matrix correlations;  // of each part with the axes
   Matrix shapes;
   Posterior::Means posterior;

@@ -193,6 +193,18 @@ inline Matrix weigh_line(const Real& line, const Real& analysis, const Real& noi
   return chances;
 }
 
+// Stein's rule, towards the analysis's direction. That has less noise but more bias, and the gap
+// between the two shows which matters. A weak line is left alone: its own shrinkage does better.
+inline void draw_line_towards(const Real* direction, const Real& variance, Matrix& line) {
+  constexpr double kHalvingSignal = 60;  // over noise; at 20 the paper's first model loses 3%
+  const Index rank = line.cols();
+  Matrix gap = line;
+  reflect(gap[0], direction, 1.0, rank);
+  const Real share = smaller(variance * reciprocal(dot(gap[0], gap[0], rank)), 1.0);
+  const Real weakness = kHalvingSignal * variance * reciprocal(dot(line[0], line[0], rank));
+  line.add(-share / (1.0 + weakness * weakness), gap);
+}
+
 inline KernelMatrix soft_sir_kernel(const Standardized& z, const Basis& basis, Index dimension) {
   const LearnedPrior prior(z, basis);
   const Canonical canonical(z, basis, prior);
@@ -208,6 +220,7 @@ inline KernelMatrix soft_sir_kernel(const Standardized& z, const Basis& basis, I
   }
   const Matrix trust = weigh_line(by_line, by_analysis, canonical.noise() / prior.priors.n);
 
+  draw_line_towards(found.vectors[0], prior.regression.variance(), line);
   if (dimension > 1) {  // then the analysis knows the space better, and the line only orders it
     const View span = found.vectors.top(std::min(dimension, found.vectors.rows()));
     line = product(product(line, span.t()), span);
