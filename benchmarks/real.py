@@ -13,10 +13,16 @@ import numpy as np
 import pandas as pd
 import tasks
 from report import print_table
-from sklearn.linear_model import RidgeCV
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegressionCV, RidgeCV
+from sklearn.metrics import log_loss, r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from csdr import SIR, SoftEnvelopeSDR, TwoStageSDR
+from csdr import SIR, SDRClassifier, SDRRegressor, SoftEnvelopeSDR, TwoStageSDR
 
 # No choice in the soft envelope was made with a look at these.
 KEPT_ASIDE = [
@@ -67,6 +73,55 @@ def directions(chosen: list[tasks.Task], runs: int) -> None:
     print_table("The soft envelope's regret over each rival's", ["Task", "Rows", *rivals], rows)
 
 
+def held_out_score(model, task: tasks.Task, train: np.ndarray, test: np.ndarray) -> float:
+    """R^2, or for two classes the log loss. Only csdr's predictors are shown W."""
+    ours = isinstance(model, SDRRegressor | SDRClassifier)
+    model.fit(task.X.iloc[train], task.y[train], **({"W": task.W.iloc[train]} if ours else {}))
+    if task.kind == "binary":
+        return log_loss(task.y[test], model.predict_proba(task.X.iloc[test]))
+    return r2_score(task.y[test], model.predict(task.X.iloc[test]))
+
+
+def encoding(model):
+    numbers = make_pipeline(SimpleImputer(strategy="median"), StandardScaler())
+    labels = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    numeric = make_column_selector(dtype_include="number")
+    return make_pipeline(make_column_transformer((numbers, numeric), remainder=labels), model)
+
+
+PREDICTORS = {
+    "continuous": {
+        "SDRRegressor": SDRRegressor(),
+        "RidgeCV": encoding(RidgeCV(np.logspace(-3, 4, 29))),
+        "Gradient boosting": encoding(HistGradientBoostingRegressor(random_state=0)),
+    },
+    "binary": {
+        "SDRClassifier": SDRClassifier(),
+        "LogisticRegressionCV": encoding(LogisticRegressionCV(scoring="neg_log_loss", cv=4)),
+        "Gradient boosting": encoding(HistGradientBoostingClassifier(random_state=0)),
+    },
+}
+
+
+def predictions(chosen: list[tasks.Task], runs: int) -> None:
+    for kind, models in PREDICTORS.items():
+        found = {
+            (n, task.name): np.mean(
+                [[held_out_score(m, task, *split) for m in models.values()] for split in splits],
+                axis=0,
+            )
+            for n in (60, 200, 1000)
+            for task in chosen
+            if task.kind == kind and (splits := list(tasks.splits(task, n, runs)))
+        }
+        table = pd.DataFrame(found.values(), pd.MultiIndex.from_tuples(found), list(models))
+        means = table.groupby(level=0).mean()
+        table = pd.concat([table, means.set_index([means.index, ["Mean"] * len(means)])])
+        rows = ([*key, *(f"{x:.3f}" for x in row)] for key, row in table.iterrows())
+        measure = "log loss" if kind == "binary" else "R^2"
+        print_table(f"Held-out {measure} ({runs} splits)", ["Rows", "Task", *models], rows)
+
+
 def fit_times(chosen: list[tasks.Task], runs: int) -> None:
     def ratio(task: tasks.Task, n: int) -> str:
         rows = next(tasks.splits(task, n, 1), [None])[0]
@@ -82,7 +137,7 @@ def fit_times(chosen: list[tasks.Task], runs: int) -> None:
 
 
 def main() -> None:
-    sections = {"directions": directions, "times": fit_times}
+    sections = {"directions": directions, "predictions": predictions, "times": fit_times}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=" or ".join(sections))
     parser.add_argument("--quick", action="store_true", help="one split where there would be 20")

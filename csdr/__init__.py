@@ -10,6 +10,7 @@ from csdr._analysis.permutation import permutation_test
 from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
 from csdr._estimators.partial import PartialSAVE, PartialSIR
 from csdr._estimators.phd import PHD
+from csdr._estimators.predictors import SDRClassifier, SDRRegressor
 from csdr._estimators.report import Report
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
 from csdr._estimators.sparse import SparseSIR
@@ -33,6 +34,8 @@ __all__ = [
     "PartialSAVE",
     "PartialSIR",
     "Report",
+    "SDRClassifier",
+    "SDRRegressor",
     "SoftEnvelopeSDR",
     "SparseSIR",
     "TestTable",

@@ -11,7 +11,7 @@ import csdr
 
 SHARED = Path(__file__).parents[2] / "shared"  # further data, which may be absent
 WITH_W = csdr.PartialSIR, csdr.PartialSAVE, csdr.TwoStageSDR, csdr.SoftEnvelopeSDR
-CLASSES = [getattr(csdr, name) for name in csdr.__all__ if hasattr(getattr(csdr, name), "fit")]
+CLASSES = [cls for cls in map(vars(csdr).get, csdr.__all__) if hasattr(cls, "transform")]
 
 # Nothing here resamples, so equal data must give equal results.
 SLICED = {

@@ -6,7 +6,10 @@ from pathlib import Path
 
 import csdr
 
-LAYERS = "_native _support _data _design _moments _inference _methods _estimators _analysis".split()  # noqa: SIM905
+LAYERS = [
+    *("_native", "_support", "_data", "_design", "_moments", "_inference"),
+    *("_methods", "_prediction", "_estimators", "_analysis"),
+]
 ROOT = Path(csdr.__file__).parent
 
 

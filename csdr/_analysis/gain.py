@@ -16,12 +16,16 @@ from sklearn.model_selection import (
     cross_val_score,
 )
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import PolynomialFeatures
+from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 
-from csdr._data.targets import Given, Targets, read_data
+from csdr._analysis.study import own_step
+from csdr._data.frames import row_index
+from csdr._data.targets import Given, Targets, read_targets
 from csdr._data.variables import varying_columns
 from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
+from csdr._estimators.predictors import Predictor
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
+from csdr._estimators.tables import as_table, positions, split
 from csdr._estimators.two_stage import TwoStageSDR
 from csdr._support.display import Printable, Section
 from csdr._support.random import RandomState, make_generator
@@ -71,11 +75,11 @@ class Comparison(Printable):
 
 
 def did_w_help(
-    estimator: TwoStageSDR | SoftEnvelopeSDR,
+    estimator: Any,
     X: Input,
     y: Input,
     *,
-    W: Input,
+    W: Input = None,
     model: Any = None,
     scoring: Any = None,
     cv: Any = 5,
@@ -91,16 +95,17 @@ def did_w_help(
 
     Parameters
     ----------
-    estimator : TwoStageSDR or SoftEnvelopeSDR
-        It is cloned, and not changed.
+    estimator : TwoStageSDR or SoftEnvelopeSDR, or a predictor or Pipeline with one of them
+        It is cloned, and not changed. A predictor's `training_only` columns count as W.
     X, y, W : array-like
         As for `fit`.
     model : estimator, default=None
-        Predicts y from the scores. The default is a quadratic logistic regression if y holds
-        labels or at most 10 values that repeat, and a quadratic ridge regression otherwise.
+        Predicts y from the scores, if `estimator` does not. The default is a quadratic logistic
+        regression if y holds labels or at most 10 values that repeat, and a quadratic ridge
+        regression otherwise.
     scoring : str or callable, default=None
-        As in scikit-learn. The default is the negative log loss or R^2 for the default model, and
-        otherwise the model's own score.
+        As in scikit-learn. The default is the negative log loss or R^2 for the default model and
+        for csdr's predictors, and otherwise the model's own score.
     cv : int or splitter, default=5
         A number of shuffled folds, which are drawn `n_repeats` times, or any splitter.
     groups : array-like, default=None
@@ -119,44 +124,64 @@ def did_w_help(
     >>> did_w_help(SoftEnvelopeSDR(1), X, y, W=W, random_state=0).difference > 0
     True
     """
-    if not isinstance(estimator, TwoStageSDR | SoftEnvelopeSDR):
-        raise TypeError(f"estimator must be a TwoStageSDR or a SoftEnvelopeSDR. Got {estimator!r}.")
-    if W is None:
+    pipeline = clone(estimator if isinstance(estimator, Pipeline) else make_pipeline(estimator))
+    name, step = pipeline.steps[own_step(pipeline)]
+    reducer = (step.reducer or SoftEnvelopeSDR()) if isinstance(step, Predictor) else step
+    if not isinstance(reducer, TwoStageSDR | SoftEnvelopeSDR):
+        raise TypeError(f"The reducer must be a TwoStageSDR or a SoftEnvelopeSDR. Got {reducer!r}.")
+    withheld = getattr(step, "training_only", None)
+    if W is None and (withheld is None or not np.size(withheld)):
         raise ValueError("W is None, so there is nothing to compare.")
-    targets = read_data(X, Given(y, W)).targets
-    rng = make_generator(random_state)
+    n_rows = np.shape(X)[0]
+    targets, rng = read_targets(Given(y, W), n_rows, row_index(X)), make_generator(random_state)
+    if getattr(reducer, "random_state", 0) is None:
+        reducer.set_params(random_state=int(rng.integers(2**31)))
+
     metric = str(getattr(scoring, "__name__", scoring or "the model's own"))
-    if model is None:
-        model, y = _default_model(targets)
-        if scoring is None and is_classifier(model):
-            metric, scoring = "negative log loss", _negative_log_loss
-        elif scoring is None:
-            metric = "R^2"
-    if getattr(estimator, "random_state", 0) is None:
-        estimator = clone(estimator).set_params(random_state=int(rng.integers(2**31)))
+    ours = isinstance(pipeline[-1], Predictor)
+    if not hasattr(pipeline, "predict"):
+        ours = model is None
+        if ours:
+            model, y = _default_model(targets)
+        pipeline.steps.append(("predicting model", model))
+    elif model is not None:
+        raise ValueError("The estimator makes its own predictions, so it takes no `model`.")
+    if ours and scoring is None:
+        metric = "negative log loss" if is_classifier(pipeline) else "R^2"
+        scoring = _negative_log_loss if is_classifier(pipeline) else None
     if isinstance(cv, Integral):
         if groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold().")
-        repeated = RepeatedStratifiedKFold if is_classifier(model) else RepeatedKFold
+        repeated = RepeatedStratifiedKFold if is_classifier(pipeline) else RepeatedKFold
         seed = int(rng.integers(2**31))
         cv = repeated(n_splits=int(cv), n_repeats=n_repeats, random_state=seed)
     folds = list(check_cv(cv).split(X, y, groups))
     if len(folds) < 2:
         raise ValueError("cv must give at least 2 folds, to measure the uncertainty.")
 
-    def score(reducer: Any, **params: Input) -> Floats:
-        pipeline = Pipeline([("sdr", reducer), ("model", model)])
+    def score(candidate: Pipeline, extras: Input) -> Floats:
+        params = {} if extras is None else {f"{name}__W": extras}
         options = {"scoring": scoring, "cv": folds, "n_jobs": n_jobs, "error_score": "raise"}
         with config_context(enable_metadata_routing=False):
-            return cross_val_score(pipeline, X, y, params=params, **options)
+            return cross_val_score(candidate, X, y, params=params, **options)
 
-    if isinstance(estimator, SoftEnvelopeSDR):
-        # Its smooth basis of y helps by itself. A constant W keeps that on both sides.
-        without = score(clone(estimator), sdr__W=np.zeros(targets.size.n_rows))
-    else:
-        without = score(_direct_counterpart(estimator))
+    # The soft envelope's prior and its features of y help by themselves, so both sides have them.
+    stand_in = np.zeros(n_rows) if isinstance(reducer, SoftEnvelopeSDR) else None
+    blind = reducer if isinstance(reducer, SoftEnvelopeSDR) else _direct_counterpart(reducer)
+    if isinstance(step, Predictor):
+        blind = make_pipeline(
+            FunctionTransformer(_without, kw_args={"training_only": withheld}),
+            type(step)(blind, weight_type=step.weight_type),
+        )
+        stand_in = None
+    without = score(clone(pipeline).set_params(**{name: blind}), stand_in)
     held_out = float(np.mean([len(test) / len(train) for train, test in folds]))
-    return _compare(np.column_stack([score(estimator, sdr__W=W), without]), held_out, metric)
+    return _compare(np.column_stack([score(pipeline, W), without]), held_out, metric)
+
+
+def _without(X: Input, training_only: Any) -> Input:
+    X = as_table(X)
+    return split(X, positions(X, training_only))[0]
 
 
 def _direct_counterpart(estimator: TwoStageSDR) -> Any:
@@ -184,7 +209,7 @@ def _default_model(targets: Targets) -> tuple[Pipeline, Input]:
 
 def _negative_log_loss(model: Pipeline, X: Input, y: Input) -> float:
     """Unlike accuracy, it tells models of a rare event apart. A fold may lack a rare class."""
-    own = (model.predict_proba(X) * (y[:, np.newaxis] == model.classes_)).sum(axis=1)
+    own = (model.predict_proba(X) * (np.asarray(y).reshape(-1, 1) == model.classes_)).sum(axis=1)
     return float(np.log(np.maximum(own, np.finfo(float).eps)).mean())
 
 

@@ -1,22 +1,28 @@
 """Bootstrap intervals for the loadings and the subspace."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
-from csdr._analysis.resampling import given_to, in_memory, replicate_directions, sampled
-from csdr._data.targets import read_data
+from csdr._analysis.resampling import replicate_directions, sampled
+from csdr._analysis.study import read_study
+from csdr._data.targets import Given
 from csdr._design.draws import Bootstrap
 from csdr._estimators.attributes import fit_of
-from csdr._estimators.columns import feature_names, read_known_table
-from csdr._estimators.reducer import Reducer, fit_estimator, method_of
+from csdr._estimators.columns import feature_names
+from csdr._estimators.reducer import method_of
 from csdr._moments.sample import Sample
 from csdr._support.display import Column, Printable, Section
 from csdr._support.errors import check_count
 from csdr._support.random import RandomState
 from csdr._support.subspaces import gram_schmidt
 from csdr._support.typing import Floats, Input
+
+OTHER_DATA = (
+    "The estimator was fitted on other data, W, weights or parameters than these, or by another "
+    "version of its method. Pass the same, or an estimator that is not fitted."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,7 +68,7 @@ class Intervals(Printable):
 
 
 def bootstrap_intervals(
-    estimator: Reducer,
+    estimator: Any,
     X: Input,
     y: Input,
     *,
@@ -81,7 +87,7 @@ def bootstrap_intervals(
 
     Parameters
     ----------
-    estimator : estimator
+    estimator : reducer, predictor or Pipeline
         Fitted on these data. If it is not fitted, a copy is.
     X, y, W, sample_weight : array-like
         As for `fit`, in memory.
@@ -100,22 +106,19 @@ def bootstrap_intervals(
     bootstrap = Bootstrap(check_count(n_bootstrap, "n_bootstrap", 2), random_state)
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1. Got {level!r}.")
-    method, given = method_of(estimator), given_to(estimator, True, y, W, sample_weight)
-    if not hasattr(estimator, "components_"):
-        estimator = clone(estimator)
-        fit_estimator(estimator, in_memory(X), given)
-    fit, table = fit_of(estimator), read_known_table(estimator, in_memory(X))
-    method, d, used = method.fixed(fit), len(fit.components), np.ones(table.n_columns, bool)
+    study = read_study(estimator, X, Given(y, W, sample_weight), as_fitted=True)
+    estimator, data = study.fitted(), study.data
+    method, fit = method_of(estimator), fit_of(estimator)
+    if data.table.n_columns != len(fit.mean):
+        raise ValueError(OTHER_DATA)
+    method, d, used = method.fixed(fit), len(fit.components), np.ones(len(fit.mean), bool)
     if fit.support is not None:
-        used, table = fit.support, table.columns(fit.support)
+        used, data = fit.support, data._replace(table=data.table.columns(fit.support))
 
-    with sampled(method, read_data(X, given, table), estimator.n_jobs, bootstrap) as sample:
+    with sampled(method, data, estimator.n_jobs, bootstrap) as sample:
         _, vectors, directions = (part[:d] for part in sample.spectrum(method.compiled(sample)))
         if np.abs((directions - fit.components[:, used]) * sample.whitened.deviation).max() > 1e-4:
-            raise ValueError(
-                "The estimator was fitted on other data, weights or parameters than these. Pass "
-                "the same, or an estimator that is not fitted."
-            )
+            raise ValueError(OTHER_DATA)
         root = sample.whitened.root
         # The rows must be enough for a fit without shrinkage, by the rule of "auto".
         if method.shrinkage == "learned" and sample.independent_rows() > 1.5 * fit.rank + 1:
@@ -155,7 +158,8 @@ def _without_prior(sample: Sample, vectors: Floats) -> tuple[Sample, Floats, Flo
     """
     plain, root, scale = sample.unshrunk(), sample.whitened.root, sample.whitened.deviation
     to_plain = root * scale @ np.linalg.pinv(plain.whitened.root * scale)
-    return plain, vectors @ to_plain, np.linalg.solve(to_plain, root)
+    to_x: Floats = np.linalg.solve(to_plain, root).astype(np.float64)
+    return plain, vectors @ to_plain, to_x
 
 
 def _aligned(resampled: Floats, vectors: Floats) -> Floats:

@@ -1,19 +1,19 @@
 """The ladle estimator of dimension."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from csdr._analysis.resampling import (
     check_unshrunk,
-    given_to,
-    in_memory,
     replicate_directions,
     sampled,
 )
-from csdr._data.targets import read_data
+from csdr._analysis.study import read_study
+from csdr._data.targets import Given
 from csdr._design.draws import Bootstrap
-from csdr._estimators.reducer import Reducer, method_of
+from csdr._estimators.reducer import method_of
 from csdr._support.display import Column, Printable, Section
 from csdr._support.errors import check_count
 from csdr._support.random import RandomState
@@ -41,7 +41,7 @@ class Ladle(Printable):
 
 
 def ladle(
-    estimator: Reducer,
+    estimator: Any,
     X: Input,
     y: Input,
     *,
@@ -59,7 +59,7 @@ def ladle(
 
     Parameters
     ----------
-    estimator : estimator
+    estimator : reducer, predictor or Pipeline
         Fitted or not; only its parameters are used.
     X, y, W, sample_weight : array-like
         As for `fit`, in memory.
@@ -77,9 +77,9 @@ def ladle(
     2
     """
     bootstrap = Bootstrap(check_count(n_bootstrap, "n_bootstrap", 2), random_state)
+    estimator, data, _ = read_study(estimator, X, Given(y, W, sample_weight), as_fitted=False)
     method = method_of(estimator).without_envelope()
     kernel = method.rules.kernel
-    data = read_data(in_memory(X), given_to(estimator, kernel.partial, y, W, sample_weight))
     with sampled(method, data, estimator.n_jobs, bootstrap) as sample:
         check_unshrunk(sample, "The ladle")
         (values, vectors, _), p = sample.spectrum(kernel.direct), sample.whitened.dimensions

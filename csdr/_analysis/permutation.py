@@ -1,14 +1,16 @@
 """The permutation test of dimension."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
-from csdr._analysis.resampling import check_unshrunk, given_to, in_memory, sampled
+from csdr._analysis.resampling import check_unshrunk, sampled
+from csdr._analysis.study import read_study
 from csdr._data.table import Table
-from csdr._data.targets import read_data
+from csdr._data.targets import Given
 from csdr._design.design import Design
-from csdr._estimators.reducer import Reducer, method_of
+from csdr._estimators.reducer import method_of
 from csdr._inference.evidence import Evidence
 from csdr._inference.significance import TestTable
 from csdr._moments.moments import Moments
@@ -23,7 +25,7 @@ ORDERS_AT_ONCE = 1 << 22
 
 
 def permutation_test(
-    estimator: Reducer,
+    estimator: Any,
     X: Input,
     y: Input,
     *,
@@ -41,7 +43,7 @@ def permutation_test(
 
     Parameters
     ----------
-    estimator : estimator
+    estimator : reducer, predictor or Pipeline
         Fitted or not; only its parameters are used.
     X, y, W, sample_weight : array-like
         As for `fit`, in memory.
@@ -60,9 +62,9 @@ def permutation_test(
     """
     check_count(n_permutations, "n_permutations", 2)
     rng, last = make_generator(random_state), check_count(max_dimension, "max_dimension", 0)
+    estimator, data, _ = read_study(estimator, X, Given(y, W, sample_weight), as_fitted=False)
     method = method_of(estimator).without_envelope()
     kernel, power = method.rules.kernel, 2 if method.rules.kernel.signed else 1
-    data = read_data(in_memory(X), given_to(estimator, kernel.partial, y, W, sample_weight))
     with sampled(method, data, estimator.n_jobs) as sample:
         check_unshrunk(sample, "The permutation test")
         spectrum = sample.spectrum(kernel.direct)

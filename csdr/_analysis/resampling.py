@@ -4,32 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from csdr._data.frames import is_dask
-from csdr._data.targets import Data, Given
+from csdr._data.targets import Data
 from csdr._design.draws import Bootstrap, draw
 from csdr._design.edges import apply_edges
 from csdr._design.planning import checked_design
-from csdr._estimators.reducer import Reducer, ReducerWithW
 from csdr._methods.direct import Direct
 from csdr._methods.pipeline import take_sample
 from csdr._moments.sample import Sample
 from csdr._moments.sources import InMemory
 from csdr._native import _core
 from csdr._support.resources import check_memory, core_threads
-from csdr._support.typing import Floats, Input
-
-
-def in_memory(X: Input) -> Input:
-    if is_dask(X):
-        raise ValueError("Resampling needs X in memory. Pass X.compute(), or a sample of its rows.")
-    return X
-
-
-def given_to(estimator: Reducer, uses_w: bool, y: Input, W: Input, sample_weight: Input) -> Given:
-    uses_w = uses_w and isinstance(estimator, ReducerWithW)
-    if uses_w and W is None:
-        raise ValueError(f"{type(estimator).__name__} learns from W, so pass W=W here too.")
-    return Given(y, W if uses_w else None, sample_weight, estimator.weight_type)
+from csdr._support.typing import Floats
 
 
 @contextmanager

@@ -53,6 +53,16 @@ def frame_series(frame: Input) -> list[nw.Series[Any]]:
     return list(nw.from_native(frame, eager_only=True).iter_columns())
 
 
+def split_frame(frame: Input, names: list[Any]) -> tuple[Input, Input]:
+    """The frame's other columns, and those of them that have these names."""
+    if dependencies.is_pandas_dataframe(frame):
+        named = np.array([name in names for name in frame.columns], bool)
+        return frame.loc[:, ~named], frame.loc[:, named]
+    whole = nw.from_native(frame, eager_only=True)
+    present = [name for name in whole.columns if name in names]
+    return whole.drop(present).to_native(), whole.select(present).to_native()
+
+
 def as_series(data: Input) -> nw.Series[Any] | None:
     """A series, or one of the arrays whose type says more than NumPy can."""
     pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()

@@ -31,6 +31,12 @@ class SampleSize(NamedTuple):
     repeats: bool  # the weights, if there are any, count rows; sampling weights are only relative
     n_rows: int
 
+    @classmethod
+    def of(cls, weights: Floats | None, n_rows: int, repeats: bool) -> "SampleSize":
+        if weights is None:
+            return cls(n_rows, n_rows, True, n_rows)
+        return cls(float(weights.sum()), float(weights @ weights), repeats, len(weights))
+
     @property
     def effective(self) -> float:
         return self.total if self.repeats else self.total / self.squares * self.total
@@ -111,9 +117,8 @@ def read_targets(given: Given, n_rows: int, index: Any = None) -> Targets:
         frames.check_same_order({"X": index} | {k: frames.row_index(v) for k, v in arrays.items()})
     responses = read_variables(arrays["y"], "y", n_rows)
     extras = read_variables(arrays["W"], "W", n_rows) if "W" in arrays else []
-    weights, rows, size = None, None, SampleSize(n_rows, n_rows, True, n_rows)
+    weights, rows, repeats = None, None, given.weight_type == "frequency"
     if "sample_weight" in arrays:
-        repeats = given.weight_type == "frequency"
         weights = _read_weights(arrays["sample_weight"], n_rows, repeats)
         if not weights.all():
             rows = np.flatnonzero(weights)
@@ -122,7 +127,6 @@ def read_targets(given: Given, n_rows: int, index: Any = None) -> Targets:
                 [variable.take(rows).without_unused_levels() for variable in group]
                 for group in (responses, extras)
             )
-        size = SampleSize(float(weights.sum()), float(weights @ weights), repeats, len(weights))
     for response in responses:
         if not np.isfinite(response.values).all():
             problem = "NaN or None" if np.isnan(response.values).any() else "infinity"
@@ -130,7 +134,7 @@ def read_targets(given: Given, n_rows: int, index: Any = None) -> Targets:
     for extra in extras:
         if np.isinf(extra.values).any():
             raise ValueError(f"{extra.name} contains infinity. Use NaN for a missing value.")
-    return Targets(responses, extras, weights, size, rows)
+    return Targets(responses, extras, weights, SampleSize.of(weights, n_rows, repeats), rows)
 
 
 def _read_weights(sample_weight: Input, n_rows: int, repeats: bool) -> Floats:

@@ -25,14 +25,14 @@ def keep_fit(estimator: Any, columns: Columns, fit: Fit, *, tested: bool) -> Non
         fitted["_evidence"] = fit.evidence
     if fit.stream:
         fitted["_stream"] = fit.stream
-    _replace_state(estimator, fitted | columns.attributes())
+    replace_state(estimator, fitted | columns.attributes())
 
 
 def keep_waiting(estimator: Any, columns: Columns, stream: Stream, reason: str) -> None:
-    _replace_state(estimator, {"_stream": stream, "_waiting": reason} | columns.attributes())
+    replace_state(estimator, {"_stream": stream, "_waiting": reason} | columns.attributes())
 
 
-def _replace_state(estimator: Any, fitted: dict[str, Any]) -> None:
+def replace_state(estimator: Any, fitted: dict[str, Any]) -> None:
     """In one step, so that a failure before it changes nothing."""
     state = vars(estimator)
     if "n_features_in_" in state:

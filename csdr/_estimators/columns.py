@@ -44,6 +44,13 @@ class Columns(NamedTuple):
             found["_column_labels"] = self.labels
         return found
 
+    def without(self, positions: list[int]) -> "Columns":
+        names, labels = (
+            keys and [key for j, key in enumerate(keys) if j not in positions]
+            for keys in (self.names, self.labels)
+        )
+        return Columns(self.size - len(positions), names, labels)  # type: ignore[arg-type]
+
     def check_labels(self, other: "Columns") -> None:
         known: Any = self.labels or self.names
         given: Any = other.labels or other.names

@@ -58,6 +58,18 @@ SHARED_ATTRIBUTES = """components_ : ndarray of shape (n_components_, n_features
     slice_weights_ : dict of ndarray
         The rows in each slice of "y" and, where W is sliced, of "W" and of both ("joint")."""
 
+PREDICTOR_PARAMETERS = """reducer : csdr estimator, default=None
+        Finds the directions. None is `SoftEnvelopeSDR()`. One that takes no W is given none.
+    training_only : list of str or int, default=None
+        Columns of X, by name or position, that are not known at prediction. They serve as W.
+    weight_type : "sampling" or "frequency", default=None
+        Overrides the reducer's."""
+
+PREDICTOR_ATTRIBUTES = """reducer_ : csdr estimator
+        Fitted on the encoded columns, which its `summary()` names.
+    feature_importances_ : ndarray of shape (n_features,)
+        The reducer's, added up for each column of X. A training-only column has 0."""
+
 
 def documented(cls: Class) -> Class:
     """Fill in the parts of a docstring that the estimators share."""
@@ -67,5 +79,7 @@ def documented(cls: Class) -> Class:
         w=W_PARAMETERS,
         adjust=ADJUST,
         fitted=SHARED_ATTRIBUTES,
+        predictor=PREDICTOR_PARAMETERS,
+        predicted=PREDICTOR_ATTRIBUTES,
     )
     return cls

@@ -18,13 +18,19 @@ from csdr._inference.evidence import Evidence
 from csdr._moments.moments import Moments
 from csdr._moments.stream import Stream
 from csdr._moments.summary import Summary, Tails
+from csdr._moments.taming import Taming
+from csdr._prediction.encoder import Encoder, Indicators
+from csdr._prediction.link import Curves, Link
 from csdr._support.scikit import pop_requests
 from csdr._support.typing import Floats
 
 # Raise this with any change to what a pickle holds, and add a migration.
 PICKLE_FORMAT = 2
-ENCODED = "_evidence", "_stream"
-RECORDS = Evidence, Layout, Moments, SampleSize, Stream, Summary, Tails, Targets, Variable
+ENCODED = "_evidence", "_stream", "_encoder", "_link"
+RECORDS = (
+    *(Evidence, Layout, Moments, SampleSize, Stream, Summary, Tails, Targets, Variable),
+    *(Curves, Encoder, Indicators, Link, Taming),
+)
 BUILDERS: dict[str, Any] = {cls.__name__: cls for cls in RECORDS} | {
     "Kernel": lambda name: KERNELS[name],
     "Scatter": lambda name: Scatter[name],

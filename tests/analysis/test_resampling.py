@@ -8,8 +8,9 @@ from oracles import baseline, plain
 from support import ESTIMATORS, each, extras, fit, make_data
 
 import csdr
-from csdr._analysis.resampling import given_to, replicate_directions, sampled
-from csdr._data.targets import read_data
+from csdr._analysis.resampling import replicate_directions, sampled
+from csdr._analysis.study import read_study
+from csdr._data.targets import Given
 from csdr._design.draws import Bootstrap
 from csdr._estimators.attributes import fit_of
 
@@ -34,6 +35,8 @@ class TestAgainstPlainLoops:
         found = csdr.bootstrap_intervals(cls(2), X, y, n_bootstrap=21, level=0.8, random_state=1)
         expected = plain.aligned_replicates(X, y, kernel, 2, 21, 1)
         expected *= np.sign((expected.mean(axis=0) * found.estimate).sum(axis=1, keepdims=True))
+        along = expected.mean(axis=0) @ np.cov(X.T, ddof=0) @ found.estimate.T @ found.estimate
+        expected += 2 * (found.estimate - along)
         assert_allclose(found.replicates, expected, atol=1e-9)
         assert_allclose(
             [found.lower, found.upper], np.quantile(expected, [0.1, 0.9], axis=0), atol=1e-9
@@ -47,7 +50,7 @@ def test_lanes_agree_with_lapack(estimator):
     fitted = fit(estimator, X, y, W, n_components=2)
     method, data = (
         fitted._method().fixed(fit_of(fitted)),
-        read_data(X, given_to(fitted, True, y, W, None)),
+        read_study(fitted, X, Given(y, W), as_fitted=True).data,
     )
     with sampled(method, data, 1, Bootstrap(2, 0)) as sample:
         sample.summary.replicates.weights[:] = 1
@@ -90,6 +93,7 @@ def test_every_kernel_has_a_permutation_test_and_a_ladle(estimator):
     assert csdr.ladle(estimator, X, y, **options).dimension == 1
 
 
+@pytest.mark.simulation
 def test_coverage():
     rng = np.random.default_rng(0)
     rates = np.mean([coverage_trial(csdr.SIR(1), 300, 6, 0, rng) for _ in range(400)], axis=0)
@@ -110,6 +114,8 @@ def test_weights_stand_for_repeats():
 
 def test_misuse():
     with pytest.raises(ValueError, match="pass W=W here too"):
+        csdr.bootstrap_intervals(csdr.PartialSIR(), X, y)
+    with pytest.raises(ValueError, match="fitted on other data, W"):
         csdr.bootstrap_intervals(csdr.SoftEnvelopeSDR().fit(X, y, W=W), X, y)
     with pytest.raises(ValueError, match="level must lie between"):
         csdr.bootstrap_intervals(csdr.SIR(), X, y, level=95)

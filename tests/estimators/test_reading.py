@@ -9,7 +9,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from support import ESTIMATORS, each, fit, make_data
+from sklearn.feature_selection import SelectFromModel
+from sklearn.linear_model import LinearRegression
+from support import ESTIMATORS, each, extras, fit, make_data
 
 import csdr
 from csdr import plot
@@ -115,3 +117,25 @@ def test_other_results_pickle():
         csdr.did_w_help(csdr.SoftEnvelopeSDR(1), X, y, W=W, n_repeats=1),
     ):
         assert repr(pickle.loads(pickle.dumps(result))) == repr(result)
+
+
+@each(ESTIMATORS)
+@pytest.mark.parametrize("n", [40, 300])
+def test_inverse_transform_is_least_squares(estimator, n):
+    X, y, W = make_data(n, 50)
+    X = (X + X[:, :1]) * np.arange(1, 51) + 7
+    found = fit(estimator, X, y, W)
+    scores = found.transform(X)
+    expected = LinearRegression().fit(scores, X).predict(scores)
+    assert_allclose(found.inverse_transform(scores), expected, atol=1e-7)
+    with pytest.raises(ValueError, match="2 columns, but there are 1"):
+        found.inverse_transform(X[:, :2])
+
+
+@each(ESTIMATORS)
+def test_features_can_be_selected_whatever_their_units(estimator):
+    X, y, W = make_data(600)
+    X, y = X * [1e6, 1e-6, 1, 1, 1], y + X[:, 0] ** 2
+    selector = SelectFromModel(estimator).fit(X, y, **extras(estimator, W))
+    assert selector.get_support().tolist() == [True, False, False, False, False]
+    assert_allclose(selector.estimator_.feature_importances_.sum(), 1)

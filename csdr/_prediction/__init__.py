@@ -1,0 +1,1 @@
+"""From a table as users hold it to predictions: the encoder, held-out scores and the link."""
