@@ -29,6 +29,7 @@ def test_the_papers_models(model):
 
 
 @pytest.mark.parametrize("name", HELD_OUT)
+@pytest.mark.simulation
 def test_w_never_hurts(name):
     assert error_ratio(HELD_OUT[name], 1000, 80, "save" if name in NEEDS_SAVE else "sir") <= 1.1
 
@@ -81,6 +82,7 @@ def test_the_dimension_is_found_as_n_grows(d):
 
 
 @each(ESTIMATORS)
+@pytest.mark.simulation
 def test_with_no_signal_one_component_is_kept(estimator):
     def trial(rng):
         X, y, W = rng.exponential(size=(600, 5)), rng.standard_normal(600), rng.standard_normal(600)

@@ -144,6 +144,7 @@ def test_leave_one_out_takes_weights_as_repeats():
 
 
 @pytest.mark.parametrize("order", ["shuffled", "by y", "by W", "weighted"])
+@pytest.mark.simulation
 def test_blocks_agree_with_the_row_bootstrap(order):
     X, y, W, _ = make_paper_model(1, 12_000, 6, a=2, b=0.3, random_state=0)
     rows = {"by y": y.argsort(), "by W": W[:, 0].argsort()}.get(order, slice(None))
