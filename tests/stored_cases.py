@@ -24,6 +24,9 @@ COHORT = np.where(AGE > 55, None, np.where(AGE < 27, "young", "older"))
 DATES = np.datetime64("2020-01-01") + GLUCOSE.astype("m8[D]")
 WHOLE, FRACTIONAL = 1 + np.arange(392) % 3, 0.5 + np.arange(392) % 7 / 4
 Y_EDGES, W_EDGES = {"slice_edges": [100, 120, 150]}, {"w_slice_edges": [0.3, 0.6]}
+MIXED = FRAME.assign(
+    cohort=COHORT, insulin=FRAME.insulin.where(AGE > 21), code=PEDIGREE + 9999 * (AGE > 60)
+)
 FIRST, REST = slice(250), slice(250, None)
 
 
@@ -43,6 +46,9 @@ class Case(NamedTuple):
         return getattr(estimator, method)(self.X[rows], self.y[rows], **extras)
 
     def results(self, estimator):
+        if hasattr(estimator, "reducer_"):
+            predict = getattr(estimator, "predict_proba", estimator.predict)
+            return {"predictions": predict(self.X[:20]), "shares": estimator.feature_importances_}
         found = {"scores": np.asarray(estimator.transform(self.X[:5]))}
         found |= {"eigenvalues": estimator.eigenvalues_, "n_samples": estimator.n_samples_}
         if hasattr(estimator, "dimension_test"):
@@ -101,6 +107,9 @@ CASES = {
     "soft_continuous": Case(csdr.SoftEnvelopeSDR(), GLUCOSE, PEDIGREE, X=FRAME),
     "soft_save": Case(csdr.SoftEnvelopeSDR(2, kernel="save"), GLUCOSE, COHORT, FRACTIONAL),
     "soft_routed": Case(routed(csdr.SoftEnvelopeSDR(1)), BAND, PEDIGREE),
+    "sir_learned_stream": stream(csdr.SIR(1, shrinkage="learned"), BAND),
+    "regressor": Case(csdr.SDRRegressor(csdr.SIR(2)), GLUCOSE, weights=FRACTIONAL, X=MIXED),
+    "classifier": Case(csdr.SDRClassifier(training_only=["mass"]), BAND, PEDIGREE, X=MIXED),
 }
 
 
@@ -108,7 +117,8 @@ def store(case, path):
     estimator = case.learn(case.estimator, case.method, case.first)
     record = {"estimator": pickle.dumps(estimator, protocol=4)}
     record["attributes"] = {k: v for k, v in vars(estimator).items() if k.endswith("_")}
-    if hasattr(estimator, "components_"):
+    record["attributes"].pop("reducer_", None)
+    if hasattr(getattr(estimator, "reducer_", estimator), "components_"):
         record["results"] = case.results(estimator)
     if case.resumes:
         record["resumed"] = case.results(case.learn(estimator, "partial_fit", REST))

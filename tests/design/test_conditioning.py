@@ -58,6 +58,7 @@ def test_partial_save_is_save_of_the_residuals():
 
 @PARTIAL
 @pytest.mark.parametrize("confounder", CONFOUNDERS)
+@pytest.mark.simulation
 def test_level_under_confounding(cls, confounder):
     rng = np.random.default_rng(0)
     rates = np.mean([confounded_trial(cls(1), confounder, 500, False, rng) for _ in range(200)], 0)

@@ -57,13 +57,18 @@ def assert_same_results(found, recorded, refitted):
 def test_stored_cases_give_what_they_gave(path):
     case, record = CASES[path.stem], pickle.loads(path.read_bytes())
     stored = pickle.loads(record["estimator"])
-    assert stored.get_params().keys() == type(stored)().get_params().keys()
+    assert stored.get_params(deep=False).keys() == type(stored)().get_params().keys()
     for name, value in record["attributes"].items():
         np.testing.assert_equal(getattr(stored, name), value, err_msg=name)
     fresh = case.learn(clone(stored), case.method, case.first)
     if "results" in record:
         assert_same_results(case.results(stored), record["results"], case.results(fresh))
+    if "results" in record and hasattr(stored, "transform"):
         assert "Loadings" in stored.summary()
+        features = stored.inverse_transform(record["results"]["scores"])
+        assert_allclose(
+            (features - stored.mean_) @ stored.components_.T, record["results"]["scores"]
+        )
     if case.resumes:
         resumed, refitted = (
             case.results(case.learn(estimator, "partial_fit", REST))
@@ -84,6 +89,11 @@ def test_a_pickle_is_plain_and_does_not_grow_with_the_rows(estimator, classes):
         sizes.append(len(data))
     # CUME lists the weight of each of up to 2,000 slices.
     assert sizes[1] - sizes[0] < (8 * 1400 + 100 if isinstance(estimator, csdr.CUME) else 1000)
+
+
+def test_the_current_format_has_every_case():
+    stored = (STORED / f"format{PICKLE_FORMAT}" / "cases").glob("*")
+    assert {path.stem for path in stored} == set(CASES)
 
 
 def test_a_newer_format_is_refused():

@@ -12,6 +12,7 @@ CURVED = y + X[:, 0] ** 2
 
 
 @pytest.mark.parametrize("name", WITH_TESTS)
+@pytest.mark.simulation
 def test_level_on_skewed_x_with_unequal_groups(name):
     rng = np.random.default_rng(0)
     *robust, textbook = np.mean(

@@ -60,6 +60,7 @@ def test_a_rare_indicator_that_matters_is_found():
 
 
 @pytest.mark.parametrize("cls", [csdr.SAVE, csdr.PHD])
+@pytest.mark.simulation
 def test_tests_keep_their_level_beside_rare_indicators(cls):
     def trial(rng):
         X = with_indicators(rng.standard_normal((400, 6)), [2, 8], rng)
@@ -87,6 +88,7 @@ def test_every_route_knows_a_rare_indicator():
 
 @pytest.mark.parametrize("cls", [csdr.SAVE, csdr.DirectionalRegression])
 @pytest.mark.parametrize(("n", "p", "n_slices"), [(100, 50, 10), (60, 30, 10), (200, 10, 50)])
+@pytest.mark.simulation
 def test_small_slices_find_nothing_in_noise(cls, n, p, n_slices):
     rng = np.random.default_rng(0)
     fits = [
