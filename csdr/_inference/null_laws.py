@@ -2,6 +2,7 @@
 
 Each statistic is the textbook one. Its `normal` p-value assumes that X is normal. Its `robust`
 p-value comes from a chi-square moved to the mean and variance that this sample implies.
+tests/inference/test_corrections.py and `calibration.py` hold the cases that need each correction.
 """
 
 import math

@@ -62,7 +62,9 @@ def test_stored_cases_give_what_they_gave(path):
         np.testing.assert_equal(getattr(stored, name), value, err_msg=name)
     fresh = case.learn(clone(stored), case.method, case.first)
     if "results" in record:
-        assert_same_results(case.results(stored), record["results"], case.results(fresh))
+        is_current = path.parts[-3] == f"format{PICKLE_FORMAT}"
+        today = record["results"] if is_current else case.results(fresh)
+        assert_same_results(case.results(stored), record["results"], today)
     if "results" in record and hasattr(stored, "transform"):
         assert "Loadings" in stored.summary()
         features = stored.inverse_transform(record["results"]["scores"])

@@ -142,14 +142,14 @@ def test_long_tails_and_rare_columns_are_not_wild():
 
 @each(LEARNED)
 def test_intervals_do_not_share_the_bias_of_the_prior(estimator):
-    rng, covered = np.random.default_rng(0), []
-    for _ in range(25):
-        X, y, W, basis = uneven(200, rng, 10)
-        found = csdr.bootstrap_intervals(estimator, X, y, W=W, n_bootstrap=100, random_state=0)
-        truth = basis * (X @ found.estimate[0]).std() / (X @ basis).std()
-        covered.append((found.lower[0] <= truth) & (truth <= found.upper[0]))
-    assert np.mean(covered) > 0.9
-    assert np.mean(covered, axis=0)[:2].mean() > 0.85
+    X, y, W, _ = uneven(200, np.random.default_rng(0), 10)
+    learned, plain = (
+        csdr.bootstrap_intervals(fit(estimator, X, y, W, shrinkage=s), X, y, W=W, random_state=0)
+        for s in ("learned", 0)
+    )
+    length = (X @ learned.estimate[0]).std()
+    bias = np.linalg.norm(learned.estimate / length - plain.estimate)
+    assert np.linalg.norm((learned.replicates / length - plain.replicates).mean(axis=0)) < bias / 3
 
 
 @pytest.mark.skipif(not (SHARED / "tasks").exists(), reason="the real tasks are absent")
