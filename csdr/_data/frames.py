@@ -79,12 +79,24 @@ def single_block(frame: Input) -> NDArray[Any] | None:
     if not dependencies.is_pandas_dataframe(frame):
         return None
     dtypes = set(frame.dtypes.tolist())
-    if not all(isinstance(dtype, np.dtype) and dtype.kind in "fiu" for dtype in dtypes):
+    if not all(map(_is_plain_number, dtypes)):
         return None
     if frame.size <= SMALL_FRAME:
         return frame.to_numpy(np.float64)
     by_rows = len(dtypes) == 1 and not frame.iloc[:, 0].to_numpy().flags.c_contiguous
     return frame.to_numpy() if by_rows else None
+
+
+def split_plain_numbers(table: Input) -> tuple[NDArray[np.bool_], NDArray[Any], Input]:
+    """Which columns pandas can hand over at once, their values, and a table of the others."""
+    if not dependencies.is_pandas_dataframe(table):
+        return np.zeros(table.shape[1], bool), np.empty((len(table), 0)), table
+    plain = np.array(list(map(_is_plain_number, table.dtypes.tolist())))
+    return plain, table.loc[:, plain].to_numpy(np.float64), table.loc[:, ~plain]
+
+
+def _is_plain_number(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiu"
 
 
 def series_values(series: nw.Series[Any], name: str) -> NDArray[Any] | Coded:

@@ -17,8 +17,8 @@ from csdr._support.typing import Floats, Indices
 
 ROWS_PER_FEATURE = 10  # so that adjusting costs at most a tenth of the rows
 MOST_FEATURES = 64  # beyond one a column; the pass costs (p + features)^2 a row
-MOST_KNOTS = 8
-FULL_DEGREE = 4
+# With these, the tests keep their level under the confounders of `calibration.py confounding`.
+MOST_KNOTS, FULL_DEGREE = 8, 4
 FARTHEST = 1e40  # the squares of its cubes still add up
 
 

@@ -77,6 +77,7 @@ def _influences(
         local = gram(excess, counted) + off * total
     elif slope is None:  # e is orthogonal to X, so only what is not linear in it counts
         trend = counted @ excess
+        # The bound keeps a row that X fits exactly from dividing by zero.
         leverage = np.minimum((1 + np.einsum("ij,ij->i", scores, scores)) / n, 0.99)
         excess -= scores @ ((scores.T * shares) @ excess)
         excess /= np.sqrt(1 - leverage)[:, np.newaxis]

@@ -18,9 +18,9 @@ from csdr._support.errors import TooLittleDataError
 from csdr._support.resources import check_memory
 from csdr._support.typing import Floats, Indices
 
-ALTERNATIONS = 3
+ALTERNATIONS = 3  # at most, between the scores and the features; it stops when those repeat
 PATH = np.geomspace(1, 0.02, 30)  # times the least penalty that selects nothing
-DEPENDENT = 1e-6
+DEPENDENT = 1e-6  # a length of unit columns whose square is rounding
 
 
 class Factor(NamedTuple):

@@ -36,14 +36,19 @@ class Raw(NamedTuple):
 def read_raw(X: Input, rows: slice | Indices = slice(None)) -> Raw:
     """X is a data frame or an array with two axes."""
     keys = frames.column_names(X, "X")
-    block = X if keys is None else frames.single_block(X)
     names = [f"x{j}" for j in range(X.shape[1])] if keys is None else list(map(str, keys))
-    if block is not None and block.dtype.kind in "fiub" and not np.ma.is_masked(block):
-        raw = Raw(np.asarray(block[rows], np.float64), [None] * len(names), names)
+    levels: list[list[Any] | None] = [None] * len(names)
+    if keys is None and X.dtype.kind in "fiub":
+        values = np.asarray(X[rows], np.float64)
     else:
-        columns = read_variables(X, "X", len(X), bool_as_number=True)
-        values = np.array([column.values[rows] for column in columns]).T
-        raw = Raw(values, [column.levels for column in columns], names)
+        plain, numbers, others = frames.split_plain_numbers(X)
+        values = np.empty((len(names), len(X))).T
+        values[:, plain] = numbers
+        columns = [] if plain.all() else read_variables(others, "X", len(X), bool_as_number=True)
+        for j, column in zip(np.flatnonzero(~plain), columns, strict=True):
+            values[:, j], levels[j] = column.values, column.levels
+        values = values[rows]
+    raw = Raw(values, levels, names)
     infinite = np.isinf(raw.values).any(axis=0)
     if infinite.any():
         name = raw.variable(int(infinite.argmax())).name
@@ -142,7 +147,9 @@ def _fit_fills(numbers: Floats) -> tuple[Floats, Indices]:
     """Any column may have gaps later, so each gets a fill. A flag needs rows to learn from."""
     if not numbers.size:
         return np.empty(0), np.empty(0, np.intp)
-    fills = SimpleImputer(strategy="median", keep_empty_features=True).fit(numbers).statistics_
+    # Its own "median" sorts each column, and takes ten times as long.
+    imputer = SimpleImputer(strategy=lambda seen: np.median(seen) if seen.size else 0)
+    fills = imputer.fit(numbers).statistics_
     return fills, np.flatnonzero(np.isnan(numbers).sum(axis=0) >= LEAST_ROWS)
 
 

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
 from csdr._native import _core
-from csdr._support.typing import Floats, Indices
+from csdr._support.typing import Floats, Indices, totals_by
 
 WAVES = np.arange(1, 13)  # the spline's prior leaves the next under 1% of the first
 CURVED, CROSSED, CROSSED_WAVES = 6, 3, 3  # how many scores get splines and products
@@ -24,6 +24,7 @@ SCORE_MARGIN, Y_MARGIN = 0.5, 0.1
 VARIANCES = np.array(list(itertools.product([1, 10, 100, 1e6], *[[0, 0.1, 1, 10, 100, 1e4]] * 2)))
 COST = 2  # in nats, of each curved part; 1 to 3 did alike on real tasks
 CHUNK_ROWS = 1 << 14
+GRID_STEPS = 256  # along a score; pooling then moves a probability by under 0.001
 
 
 class Curves(NamedTuple):
@@ -140,6 +141,7 @@ def fit_odds(scores: Floats, classes: Indices, weights: Floats) -> Link:
     """Logistic regression under the candidate that Laplace's approximation favours."""
     most_rounds = 4  # the choice depends on the fit, and seldom moves after the second
     curves, shares = Curves.of(scores, weights), np.bincount(classes, weights) / weights.sum()
+    scores, classes, weights = _pooled(curves, scores, classes, weights)
     scales, chances = _candidates(curves)
     link = Link(curves, np.zeros((scales.shape[1], len(shares))), np.log(shares))
     tried: list[int] = []
@@ -150,6 +152,21 @@ def fit_odds(scores: Floats, classes: Indices, weights: Floats) -> Link:
         tried.append(choice)
         link = _logistic(curves, scores, classes, weights, scales[choice])
     return link
+
+
+def _pooled(
+    curves: Curves, scores: Floats, classes: Indices, weights: Floats
+) -> tuple[Floats, Indices, Floats]:
+    """Of very many rows, those of one class in one cell of a fine grid stand as their mean."""
+    steps, dimension = GRID_STEPS, scores.shape[1]
+    if len(scores) <= CHUNK_ROWS or dimension > CROSSED:
+        return scores, classes, weights
+    places = ((scores - curves.low) / (curves.high - curves.low) * (steps - 1)).astype(np.intp)
+    keys = np.ravel_multi_index((classes, *places.T), (classes.max() + 1, *[steps] * dimension))
+    _, first, cells = np.unique(keys, return_index=True, return_inverse=True)
+    totals = totals_by(cells, weights)
+    means = np.column_stack([totals_by(cells, weights * own) / totals for own in scores.T])
+    return means, classes[first], totals
 
 
 def _log_evidence(

@@ -1,5 +1,6 @@
 import numpy as np
 from numpy.testing import assert_allclose
+from scipy.special import softmax
 from sklearn.linear_model import LinearRegression
 
 from csdr._prediction import link
@@ -46,3 +47,12 @@ def test_an_exact_curve_is_recovered_in_chunks(monkeypatch):
     assert_allclose(
         fit_mean(scores, np.sin(2 * scores[:, 0]), np.ones(500))(GRID), whole, atol=1e-8
     )
+
+
+def test_pooling_many_rows_changes_little(monkeypatch):
+    rng = np.random.default_rng(0)
+    scores, weights = rng.standard_normal((30_000, 1)), rng.uniform(0.5, 1.5, 30_000)
+    classes = np.digitize(2 * scores[:, 0] + rng.standard_normal(30_000), [-1, 1])
+    pooled = softmax(fit_odds(scores, classes, weights)(GRID), axis=1)
+    monkeypatch.setattr(link, "CHUNK_ROWS", 30_000)
+    assert_allclose(pooled, softmax(fit_odds(scores, classes, weights)(GRID), axis=1), atol=1e-3)
