@@ -102,10 +102,7 @@ def other_models(runs: int) -> None:
             yield [(model.__doc__ or "").rstrip("."), *ratios, f"{errors[-1][0]:.0e}"]
 
     head = "Model", *(f"n = {n:,}" for n in sizes), "Error at 100,000"
-    print_table(
-        f"Held-out models: soft / direct ({list(sizes.values())} runs)", head, rows(HELD_OUT)
-    )
-    print_table("Tuning models: soft / direct", head, rows(TUNING))
+    print_table(f"Soft / direct ({list(sizes.values())} runs)", head, rows(TUNING | HELD_OUT))
 
 
 def paper(model: int, n: int, rng: np.random.Generator) -> Any:

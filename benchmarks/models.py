@@ -1,6 +1,7 @@
 """Simulation models beyond the paper's. Each returns (X, y, W, true basis).
 
-The soft envelope's constants were tuned on TUNING and on the paper's models, not on HELD_OUT.
+The soft envelope's constants were tuned on TUNING and on the paper's models. HELD_OUT was kept from
+its kernel "save" only.
 X is standard normal unless a model says otherwise. Categorical columns hold strings;
 a missing number is NaN. The true basis spans the central subspace of y given X alone.
 """

@@ -128,12 +128,13 @@ def fit_times(chosen: list[tasks.Task], runs: int) -> None:
         if rows is None:
             return ""
         X, y, W = tasks.encoded(task.X)[rows], task.y[rows], task.W.to_numpy(float)[rows]
-        calls = partial(SoftEnvelopeSDR().fit, X, y, W=W), partial(RidgeCV().fit, X, y)
-        ours, theirs = (min(timeit.repeat(call, number=1, repeat=runs)) for call in calls)
-        return f"{ours / theirs:.2f}"
+        calls = partial(SoftEnvelopeSDR().fit, W=W), tasks.ridge, RidgeCV().fit
+        ours, *theirs = (min(timeit.repeat(partial(f, X, y), number=1, repeat=runs)) for f in calls)
+        return " / ".join(f"{ours / own:.1f}" for own in theirs)
 
     rows = ([task.name, *(ratio(task, n) for n in (60, 200, 1000))] for task in chosen)
-    print_table("Time of SoftEnvelopeSDR() over RidgeCV()", ["Task", 60, 200, 1000], rows)
+    title = "Time of SoftEnvelopeSDR() over RidgeCV with 29 penalties / with its default 3"
+    print_table(title, ["Task", 60, 200, 1000], rows)
 
 
 def main() -> None:

@@ -13,17 +13,17 @@ from csdr._support.scikit import Constraints, StrOptions
 class SoftEnvelopeSDR(ReducerWithW):
     """Directions of X for y, made more accurate by a W that is known only in training.
 
-    This is csdr's own method. It regresses X on smooth features of y and W together, shrinks the
-    weak components of that regression, and then keeps the part that concerns y. There is nothing
-    to tune and no resampling; a W that says nothing is ignored.
+    This is csdr's own method. It regresses smooth features of y and W on X, under a prior that the
+    data choose, and keeps the part that concerns y. There is nothing to tune and no resampling. A
+    W that says nothing is ignored, and the prior helps without one.
 
     Parameters
     ----------
     kernel : "sir" or "save", default="sir"
         "save" also finds directions that show only in variances.
     n_slices : int, None or "auto", default="auto"
-        Slices of y: for "save", for the signs, and for the direct estimate when there is no W.
-        With "sir" there can be one component fewer than this.
+        Slices of y: for "save", for the signs, and for the direct estimate, which it gives
+        with neither W nor a prior. With "sir" there can be one component fewer than this.
     {shared}
 
     Attributes
