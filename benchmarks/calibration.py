@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from accuracy import mean_over
+from designs import DESIGNS
 from report import print_table
 from sklearn.base import clone
 
@@ -176,9 +177,63 @@ def coverage(runs: int) -> None:
     print_table(title, head, rows)
 
 
+def design_trial(estimator: Any, design: str, rng: np.random.Generator) -> list[bool]:
+    """Whether each of the true nulls of `level_trial` is rejected, and whether "auto" errs."""
+    null, fit = (
+        clone(estimator).fit(X, y, **extras(estimator, W), **options)
+        for X, y, W, options in (
+            DESIGNS[design](lambda x: 0 * x, rng),
+            DESIGNS[design](partial(link, estimator), rng),
+        )
+    )
+    further = fit.dimension_test(max_dimension=1).p_value[1:]
+    p_values = [
+        null.dimension_test(max_dimension=0).p_value[0],
+        *(further if len(further) else [np.nan]),
+        *fit.coordinate_test({"one": [P - 1], "two": [1, 2]}).p_value,
+    ]
+    return [*np.where(np.isnan(p_values), np.nan, np.less(p_values, 0.05)), null.has_signal_]
+
+
+def designs(runs: int) -> None:
+    def rates(name: str, design: str) -> list[str]:
+        estimator = clone(WITH_TESTS[name]).set_params(n_components="auto")
+        found = mean_over(runs, (name, design), partial(design_trial, estimator, design))
+        return ["" if np.isnan(rate) else f"{100 * rate:.1f}" for rate in found]
+
+    head = "Design", "Estimator", "d = 0", "d = 1", "A feature", "Two features", '"auto" errs'
+    rows = ([design, name, *rates(name, design)] for design in DESIGNS for name in WITH_TESTS)
+    print_table(f"True nulls rejected at 5%, in % ({runs} runs)", head, rows)
+
+
+def design_coverage_trial(estimator: Any, design: str, rng: np.random.Generator) -> list[float]:
+    X, y, W, options = DESIGNS[design](partial(link, estimator), rng)
+    options |= extras(estimator, W)
+    found = csdr.bootstrap_intervals(estimator, X, y, **options, n_bootstrap=200, random_state=rng)
+    truth = np.eye(P)[0] * np.sign(found.estimate[0, 0])
+    inside = (found.lower[0] <= truth) & (truth <= found.upper[0])
+    return [inside[0], inside[1:].mean()]
+
+
+def design_coverage(runs: int) -> None:
+    names = "SIR", "TwoStageSDR", "SoftEnvelopeSDR"
+
+    def rates(name: str, design: str) -> str:
+        trial = partial(design_coverage_trial, WITH_INTERVALS[name], design)
+        return " / ".join(f"{100 * rate:.0f}" for rate in mean_over(runs, (name, design), trial))
+
+    rows = ([design, *(rates(name, design) for name in names)] for design in DESIGNS)
+    title = f"Coverage of 95% intervals, in %: real loading / zero loadings ({runs} runs)"
+    print_table(title, ("Design", *names), rows)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help="levels, large, confounding or coverage")
+    parser.add_argument(
+        "sections",
+        nargs="*",
+        help="levels, large, confounding, coverage, designs or design-coverage",
+    )
     parser.add_argument("--quick", action="store_true", help="two runs of each")
     arguments = parser.parse_args()
     sections = {
@@ -186,6 +241,8 @@ def main() -> None:
         "large": (partial(levels, n=20_000), 500),
         "confounding": (confounding, 1000),
         "coverage": (coverage, 400),
+        "designs": (designs, 1000),
+        "design-coverage": (design_coverage, 300),
     }
     for name in arguments.sections or sections:
         section, runs = sections[name]

@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtri, stdtrit
 
 from csdr._analysis.resampling import replicate_directions, sampled
 from csdr._analysis.study import read_study
-from csdr._data.targets import Given
+from csdr._data.targets import Given, Targets
 from csdr._design.draws import Bootstrap
 from csdr._estimators.attributes import fit_of
 from csdr._estimators.columns import feature_names
@@ -17,7 +18,7 @@ from csdr._support.display import Column, Printable, Section
 from csdr._support.errors import check_count
 from csdr._support.random import RandomState
 from csdr._support.subspaces import gram_schmidt
-from csdr._support.typing import Floats, Input
+from csdr._support.typing import Floats, Input, totals_by
 
 OTHER_DATA = (
     "The estimator was fitted on other data, W, weights or parameters than these, or by another "
@@ -74,6 +75,7 @@ def bootstrap_intervals(
     *,
     W: Input = None,
     sample_weight: Input = None,
+    groups: Input = None,
     n_bootstrap: int = 500,
     level: float = 0.95,
     random_state: RandomState = None,
@@ -89,7 +91,7 @@ def bootstrap_intervals(
     ----------
     estimator : reducer, predictor or Pipeline
         Fitted on these data. If it is not fitted, a copy is.
-    X, y, W, sample_weight : array-like
+    X, y, W, sample_weight, groups : array-like
         As for `fit`, in memory.
     n_bootstrap : int, default=500
     level : float, default=0.95
@@ -106,7 +108,7 @@ def bootstrap_intervals(
     bootstrap = Bootstrap(check_count(n_bootstrap, "n_bootstrap", 2), random_state)
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1. Got {level!r}.")
-    study = read_study(estimator, X, Given(y, W, sample_weight), as_fitted=True)
+    study = read_study(estimator, X, Given(y, W, sample_weight, groups=groups), as_fitted=True)
     estimator, data = study.fitted(), study.data
     method, fit = method_of(estimator), fit_of(estimator)
     if data.table.n_columns != len(fit.mean):
@@ -121,7 +123,10 @@ def bootstrap_intervals(
             raise ValueError(OTHER_DATA)
         root = sample.whitened.root
         # The rows must be enough for a fit without shrinkage, by the rule of "auto".
-        if method.shrinkage == "learned" and sample.independent_rows() > 1.5 * fit.rank + 1:
+        if (
+            method.shrinkage == "learned"
+            and sample.independent_rows() * sample.design_effect > 1.5 * fit.rank + 1
+        ):
             sample, vectors, root = _without_prior(sample, vectors)
         resampled = replicate_directions(sample, method.compiled(sample, resampled=True), d)
         replicates = np.zeros((len(resampled), d, len(used)))
@@ -133,6 +138,9 @@ def bootstrap_intervals(
         overlap = ((gram_schmidt(resampled) @ gram_schmidt(vectors).T) ** 2).sum(axis=(1, 2)) / d
     estimate = np.zeros((d, len(used)))
     estimate[:, used] = directions
+    if groups is not None:
+        replicates += (_widening(data.targets, level) - 1) * (replicates - replicates.mean(axis=0))
+        overlap = np.maximum(1 - (1 - overlap) * _widening(data.targets, level) ** 2, 0)
     lower, upper = np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2], axis=0)
     if method.shrinkage == "learned":
         lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
@@ -149,6 +157,14 @@ def bootstrap_intervals(
         feature_names(estimator),
         fit.scale,
     )
+
+
+def _widening(targets: Targets, level: float) -> float:
+    """Few clusters measure their own spread badly: this is Student's correction."""
+    assert targets.clusters is not None
+    sizes = totals_by(targets.clusters, targets.weights)
+    count, tail = max(sizes.sum() ** 2 / (sizes @ sizes), 2), (1 + level) / 2
+    return float(np.sqrt(count / (count - 1)) * stdtrit(count - 1, tail) / ndtri(tail))
 
 
 def _without_prior(sample: Sample, vectors: Floats) -> tuple[Sample, Floats, Floats]:

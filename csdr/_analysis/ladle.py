@@ -47,6 +47,7 @@ def ladle(
     *,
     W: Input = None,
     sample_weight: Input = None,
+    groups: Input = None,
     n_bootstrap: int = 200,
     max_dimension: int | None = None,
     random_state: RandomState = None,
@@ -61,7 +62,7 @@ def ladle(
     ----------
     estimator : reducer, predictor or Pipeline
         Fitted or not; only its parameters are used.
-    X, y, W, sample_weight : array-like
+    X, y, W, sample_weight, groups : array-like
         As for `fit`, in memory.
     n_bootstrap : int, default=200
     max_dimension : int, default=None
@@ -77,7 +78,9 @@ def ladle(
     2
     """
     bootstrap = Bootstrap(check_count(n_bootstrap, "n_bootstrap", 2), random_state)
-    estimator, data, _ = read_study(estimator, X, Given(y, W, sample_weight), as_fitted=False)
+    estimator, data, _ = read_study(
+        estimator, X, Given(y, W, sample_weight, groups=groups), as_fitted=False
+    )
     method = method_of(estimator).without_envelope()
     kernel = method.rules.kernel
     with sampled(method, data, estimator.n_jobs, bootstrap) as sample:

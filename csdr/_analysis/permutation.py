@@ -19,7 +19,7 @@ from csdr._native import _core
 from csdr._support.errors import check_count
 from csdr._support.random import RandomState, make_generator
 from csdr._support.resources import check_memory
-from csdr._support.typing import Floats, Indices, Input, Labels
+from csdr._support.typing import Floats, Indices, Input
 
 ORDERS_AT_ONCE = 1 << 22
 
@@ -31,6 +31,7 @@ def permutation_test(
     *,
     W: Input = None,
     sample_weight: Input = None,
+    groups: Input = None,
     n_permutations: int = 499,
     max_dimension: int = 3,
     random_state: RandomState = None,
@@ -39,13 +40,14 @@ def permutation_test(
 
     For null dimension k, the scores beyond the first k are shuffled against y and those k, and
     the sum of the remaining eigenvalues is computed again. Partial kernels shuffle within the
-    slices of W. For an estimator with an envelope, the kernel tested is that of y alone.
+    slices of W, and clusters change places with others of their size. For an estimator with an
+    envelope, the kernel tested is that of y alone.
 
     Parameters
     ----------
     estimator : reducer, predictor or Pipeline
         Fitted or not; only its parameters are used.
-    X, y, W, sample_weight : array-like
+    X, y, W, sample_weight, groups : array-like
         As for `fit`, in memory.
     n_permutations : int, default=499
     max_dimension : int, default=3
@@ -62,7 +64,9 @@ def permutation_test(
     """
     check_count(n_permutations, "n_permutations", 2)
     rng, last = make_generator(random_state), check_count(max_dimension, "max_dimension", 0)
-    estimator, data, _ = read_study(estimator, X, Given(y, W, sample_weight), as_fitted=False)
+    estimator, data, _ = read_study(
+        estimator, X, Given(y, W, sample_weight, groups=groups), as_fitted=False
+    )
     method = method_of(estimator).without_envelope()
     kernel, power = method.rules.kernel, 2 if method.rules.kernel.signed else 1
     with sampled(method, data, estimator.n_jobs) as sample:
@@ -75,7 +79,7 @@ def permutation_test(
         observed = np.array([(spectrum.values[k:] ** power).sum() for k in range(count)])
         nulls = [_split(scores, rare, k, design) for k in range(count)]
         as_large = np.zeros(count)
-        for orders in _shuffles(design.layout.w[design.cells], n_permutations, rng):
+        for orders in _shuffles(_exchangeable(design), n_permutations, rng):
             for k, (rows, null) in enumerate(nulls):
                 values, _ = null.replicate(kernel.direct, rows.permuted(orders), 0, sample.threads)
                 statistics = (values[:, k:] ** power).sum(axis=1)
@@ -119,13 +123,31 @@ def _split(
     return rows, _core.Whitened(moments, design.layout, design.size.effective, rare=rare)
 
 
-def _shuffles(groups: Labels, count: int, rng: np.random.Generator) -> Iterator[Indices]:
-    """Permutations of the rows within their groups, a bounded number at a time."""
-    members = [np.flatnonzero(groups == group) for group in range(groups.max() + 1)]
-    step = max(ORDERS_AT_ONCE // len(groups), 32)
+def _exchangeable(design: Design) -> list[Indices]:
+    """Sets of units that may change places. Each is an array with the rows of a unit in a row."""
+    strata = design.layout.w[design.cells]
+    if design.clusters is None:
+        return [np.flatnonzero(strata == k)[:, np.newaxis] for k in range(strata.max() + 1)]
+    order = np.lexsort((strata, design.clusters))
+    alike: dict[bytes, list[Indices]] = {}
+    for rows in np.split(order, np.bincount(design.clusters).cumsum()[:-1]):
+        alike.setdefault(strata[rows].tobytes(), []).append(rows)
+    sets = [np.array(units) for units in alike.values()]
+    if sum(own.size - own.shape[1] for own in sets) < len(strata) / 2:
+        raise ValueError(
+            "Too few clusters match another in size, and in their slices of W, to be shuffled. "
+            "Use `dimension_test` of an estimator that was fitted with these groups."
+        )
+    return sets
+
+
+def _shuffles(sets: list[Indices], count: int, rng: np.random.Generator) -> Iterator[Indices]:
+    """Permutations of the rows, a bounded number at a time."""
+    n_rows = sum(units.size for units in sets)
+    step = max(ORDERS_AT_ONCE // n_rows, 32)
     for start in range(0, count, step):
-        orders = np.empty((min(step, count - start), len(groups)), np.intp)
-        for rows in members:
-            shuffled = np.tile(rows, (len(orders), 1))
-            orders[:, rows] = rng.permuted(shuffled, axis=1, out=shuffled)
+        orders = np.empty((min(step, count - start), n_rows), np.intp)
+        for units in sets:
+            places = np.tile(np.arange(len(units)), (len(orders), 1))
+            orders[:, units] = units[rng.permuted(places, axis=1, out=places)]
         yield orders

@@ -51,7 +51,7 @@ def read_study(estimator: Any, X: Input, given: Given, *, as_fitted: bool) -> St
         elif place:
             X = clone(before).fit_transform(X, given.y)
     if isinstance(estimator, Predictor):
-        reducer, training, _ = prepare(estimator, X, given.y, given.W, given.sample_weight)
+        reducer, training, _ = prepare(estimator, X, given)
         names, data = training.encoder.names, training.data
         if not _uses_w(reducer, as_fitted):
             data = data._replace(targets=data.targets._replace(w=[]))

@@ -11,6 +11,8 @@ from csdr._data.table import Table, read_table
 from csdr._data.variables import Variable, join_variables, read_variables
 from csdr._support.typing import Floats, Indices, Input
 
+LEAST_CLUSTERS = 4
+
 
 class Given(NamedTuple):
     """What comes with X, as the user passed it."""
@@ -19,9 +21,15 @@ class Given(NamedTuple):
     W: Input = None
     sample_weight: Input = None
     weight_type: str = "sampling"
+    groups: Input = None
 
     def arrays(self) -> dict[str, Input]:
-        named = {"y": self.y, "W": self.W, "sample_weight": self.sample_weight}
+        named = {
+            "y": self.y,
+            "W": self.W,
+            "sample_weight": self.sample_weight,
+            "groups": self.groups,
+        }
         return {name: array for name, array in named.items() if array is not None}
 
 
@@ -40,6 +48,11 @@ class SampleSize(NamedTuple):
     @property
     def effective(self) -> float:
         return self.total if self.repeats else self.total / self.squares * self.total
+
+    @property
+    def uneven(self) -> bool:
+        """Whether there are sampling weights that differ, so that Kish's size may mislead."""
+        return not self.repeats and self.effective < (1 - 1e-12) * self.n_rows
 
     def merge(self, other: "SampleSize") -> "SampleSize":
         weighted = [size for size in (self, other) if not size.total == size.squares == size.n_rows]
@@ -71,12 +84,14 @@ class Targets(NamedTuple):
     size: SampleSize
     rows: Indices | None = None  # if some rows had no weight and were dropped, the others
     binned: Sequence[Binned] = ()
+    clusters: Indices | None = None  # each row's, numbered without gaps
 
     def take(self, rows: slice | Indices) -> "Targets":
         weights = None if self.weights is None else self.weights[rows]
         y, w = ([variable.take(rows) for variable in group] for group in (self.y, self.w))
         binned = [Binned(values[rows], edges) for values, edges in self.binned]
-        return Targets(y, w, weights, self.size, binned=binned)
+        clusters = None if self.clusters is None else self.clusters[rows]
+        return Targets(y, w, weights, self.size, None, binned, clusters)
 
     def followed_by(self, other: "Targets") -> "Targets":
         """The rows of both, without their weights."""
@@ -134,7 +149,25 @@ def read_targets(given: Given, n_rows: int, index: Any = None) -> Targets:
     for extra in extras:
         if np.isinf(extra.values).any():
             raise ValueError(f"{extra.name} contains infinity. Use NaN for a missing value.")
-    return Targets(responses, extras, weights, SampleSize.of(weights, n_rows, repeats), rows)
+    clusters = _read_clusters(arrays["groups"], n_rows, rows) if "groups" in arrays else None
+    size = SampleSize.of(weights, n_rows, repeats)
+    return Targets(responses, extras, weights, size, rows, clusters=clusters)
+
+
+def _read_clusters(groups: Input, n_rows: int, rows: Indices | None) -> Indices:
+    column, *others = read_variables(groups, "groups", n_rows)
+    values = column.values if rows is None else column.values[rows]
+    if others or np.isnan(values).any():
+        raise ValueError("groups must be one label for each row, with none missing.")
+    if np.abs(values).max(initial=0) > 2**53:  # as floats, such numbers would run together
+        values = np.asarray(groups).reshape(-1)[slice(None) if rows is None else rows]
+    clusters = np.unique(values, return_inverse=True)[1]
+    if clusters.size and clusters.max() + 1 < LEAST_CLUSTERS:
+        raise ValueError(
+            f"groups has {clusters.max() + 1} cluster(s), too few to measure the noise between "
+            f"them: {LEAST_CLUSTERS} are needed. A few sites are better passed as W."
+        )
+    return clusters
 
 
 def _read_weights(sample_weight: Input, n_rows: int, repeats: bool) -> Floats:

@@ -124,6 +124,7 @@ class Design(NamedTuple):
     cell_slices: Targets | None = None  # each cell's slice of y and of each sliced column of W
     keys: Targets | None = None  # each cell's y and W, if it has but one: a stream can go on
     coarser: Labels | None = None  # y's slices, if X shows that its codes are measurements
+    clusters: Indices | None = None  # each row's, numbered without gaps
     ordered: bool = False  # y's slices lie along a line
 
     @property
@@ -142,6 +143,7 @@ class Design(NamedTuple):
         return self._replace(
             cells=cells,
             weights=None if self.weights is None else self.weights[rows],
+            clusters=None if self.clusters is None else self.clusters[rows],
             features=self.features and self.features.take(rows),
             tilts=self.tilts and self.tilts._replace(values=self.tilts.values[rows]),
             draws=self.draws and self.draws.take(rows),

@@ -38,6 +38,8 @@ def draw(design: Design, bootstrap: Bootstrap, *, salt: int | None = None) -> Dr
     block_numbers = (N_BLOCKS + count) * design.moment_size()
     by_rows = n <= MOST_ROWS or block_numbers > max(MOST_BLOCK_NUMBERS, count * n)
     check_memory(count * n if by_rows else block_numbers, f"Ask for fewer than {count:,} resamples")
+    if design.clusters is not None:
+        return _draw_clusters(design.clusters, design.weights, count, by_rows, rng)
     if by_rows:
         return Draws(_draw_rows(design.weights, design.size, count, n, rng, streaming))
 
@@ -48,6 +50,18 @@ def draw(design: Design, bootstrap: Bootstrap, *, salt: int | None = None) -> Dr
         # The copies that a weight stands for share one block, which would overstate the spread.
         counts = 1 + (counts - 1) * np.sqrt(design.size.total / design.size.squares)
     return Draws(counts, blocks)
+
+
+def _draw_clusters(
+    clusters: Indices, weights: Floats | None, count: int, by_rows: bool, rng: np.random.Generator
+) -> Draws:
+    size = int(clusters.max()) + 1
+    if by_rows:
+        counts = np.ascontiguousarray(_draw_counts(count, size, rng, False)[:, clusters])
+        return Draws(counts if weights is None else counts * weights)
+    counts = np.zeros((count, N_BLOCKS))
+    counts[:, :size] = _draw_counts(count, min(size, N_BLOCKS), rng, False)
+    return Draws(counts, (rng.permutation(size) % N_BLOCKS).astype(np.int16)[clusters])
 
 
 def keep_classes(totals: Floats, drawn: Floats) -> slice | Indices:

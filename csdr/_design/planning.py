@@ -35,7 +35,9 @@ def plan_pass(recipe: Recipe, targets: Targets, columns: int) -> Design:
     rules = recipe.rules
     targets = apply_edges(targets, rules)
     design = checked_design(recipe, targets, columns)
-    keys = keys_of_fit(targets, rules, design) if rules.streams else None
+    keys = (
+        keys_of_fit(targets, rules, design) if rules.streams and targets.clusters is None else None
+    )
     draws = draw(design, recipe.bootstrap) if recipe.bootstrap and targets.w else None
     # The resamples' moments are large, so they are kept only if a stream seems to be planned.
     if draws and keys and slices_are_given(rules, has_w=True):
@@ -61,6 +63,8 @@ def checked_design(recipe: Recipe, targets: Targets, columns: int) -> Design:
     _check_sliceable(targets)
     targets = with_codes_as_levels(targets, rules, columns)
     design = recipe.design(targets, columns)
+    if targets.clusters is not None:
+        design = design._replace(clusters=targets.clusters)
     if rules.kernel.by_slice:
         design = design._replace(coarser=coarser_slices(targets, rules, design))
     # With a slice for each number, a column of numbers can be an ID too.

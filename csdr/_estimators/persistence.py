@@ -14,6 +14,7 @@ from csdr._data.variables import Variable
 from csdr._design.design import Layout, Scatter
 from csdr._design.kernels import KERNELS, Kernel
 from csdr._estimators.format1 import from_format_1
+from csdr._inference.clusters import Clustered
 from csdr._inference.evidence import Evidence
 from csdr._moments.moments import Moments
 from csdr._moments.stream import Stream
@@ -29,7 +30,7 @@ PICKLE_FORMAT = 2
 ENCODED = "_evidence", "_stream", "_encoder", "_link"
 RECORDS = (
     *(Evidence, Layout, Moments, SampleSize, Stream, Summary, Tails, Targets, Variable),
-    *(Curves, Encoder, Indicators, Link, Taming),
+    *(Curves, Encoder, Indicators, Link, Taming, Clustered),
 )
 BUILDERS: dict[str, Any] = {cls.__name__: cls for cls in RECORDS} | {
     "Kernel": lambda name: KERNELS[name],

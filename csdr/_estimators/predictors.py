@@ -10,15 +10,19 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from csdr._data.table import read_table
 from csdr._data.targets import Data, Given
 from csdr._data.variables import Variable
+from csdr._design.slicing import direct_design
 from csdr._estimators.attributes import keep_fit, replace_state
 from csdr._estimators.columns import Columns
 from csdr._estimators.docstrings import documented
+from csdr._estimators.parameters import slicing_rules
 from csdr._estimators.persistence import from_state, to_state
 from csdr._estimators.reducer import Reducer, ReducerWithW, fit_in_memory, method_of
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
 from csdr._estimators.tables import Training, read_new_rows, read_training
+from csdr._moments.design_effect import design_effect
 from csdr._prediction.encoder import Encoder
 from csdr._prediction.held_out import held_out_scores
 from csdr._prediction.link import Link, fit_mean, fit_odds
@@ -32,7 +36,7 @@ class Predictor(BaseEstimator):
         "training_only": ["array-like", str, int, None],
         "weight_type": [StrOptions({"sampling", "frequency"}), None],
     }
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"W": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"W": True, "groups": True}
     reducer_: Reducer
     n_features_in_: int
     _encoder: Encoder
@@ -57,7 +61,15 @@ class Predictor(BaseEstimator):
     def _fit_link(self, scores: Floats, y: Variable, weights: Floats) -> Link:
         raise NotImplementedError
 
-    def fit(self, X: Input, y: Input, *, W: Input = None, sample_weight: Input = None) -> Self:
+    def fit(
+        self,
+        X: Input,
+        y: Input,
+        *,
+        W: Input = None,
+        sample_weight: Input = None,
+        groups: Input = None,
+    ) -> Self:
         """Learn to predict y from the columns of X that are not in `training_only`.
 
         Parameters
@@ -69,8 +81,10 @@ class Predictor(BaseEstimator):
             Further variables that are known only in training.
         sample_weight : array-like of shape (n_samples,), default=None
             Read as `weight_type` says. A row of weight 0 is left out, whatever it holds.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's cluster, such as its subject, if rows of one cluster are dependent.
         """
-        reducer, training, outputs = prepare(self, X, y, W, sample_weight)
+        reducer, training, outputs = prepare(self, X, Given(y, W, sample_weight, groups=groups))
         method, data, names = method_of(reducer), training.data, training.encoder.names
         solve = partial(fit_in_memory, n_jobs=reducer.n_jobs)
         fit = solve(method, data)
@@ -79,7 +93,7 @@ class Predictor(BaseEstimator):
         fitted = {
             "reducer_": reducer,
             "_encoder": training.encoder,
-            "_link": self._fit_link(scores, data.targets.y[0], _row_weights(data)),
+            "_link": self._fit_link(scores, data.targets.y[0], _row_weights(data, scores)),
             "_withheld": training.withheld,
         }
         replace_state(self, fitted | outputs | training.columns.attributes())
@@ -111,16 +125,16 @@ class Predictor(BaseEstimator):
 
 
 def prepare(
-    predictor: Predictor, X: Input, y: Input, W: Input, sample_weight: Input
+    predictor: Predictor, X: Input, given: Given
 ) -> tuple[Reducer, Training, dict[str, Any]]:
     """An unfitted reducer, the data as it is to see them, and the attributes that describe y."""
     check_parameters(predictor)
     reducer = SoftEnvelopeSDR() if predictor.reducer is None else clone(predictor.reducer)
     reducer.weight_type = predictor.weight_type or reducer.weight_type
-    labels = np.asarray(y)
+    y, labels = given.y, np.asarray(given.y)
     if y is not None and labels.ndim != 1:
         y = labels = column_or_1d(y, warn=True)
-    given = Given(y, W, sample_weight, reducer.weight_type)
+    given = given._replace(y=y, weight_type=reducer.weight_type)
     training = read_training(X, given, predictor.training_only)
     targets = training.data.targets
     as_given = labels[slice(None) if targets.rows is None else targets.rows]
@@ -130,10 +144,13 @@ def prepare(
     return reducer, training._replace(data=data), outputs
 
 
-def _row_weights(data: Data) -> Floats:
-    """They add up to the effective number of rows."""
-    weights, size = data.targets.weights, data.targets.size
-    return np.ones(size.n_rows) if weights is None else weights * (size.effective / size.total)
+def _row_weights(data: Data, scores: Floats) -> Floats:
+    """They add up to the number of independent rows that the link has to learn from."""
+    targets, size = data.targets, data.targets.size
+    design = direct_design(targets, slicing_rules("sir", "auto"), scores.shape[1])
+    effect = design_effect(design._replace(clusters=targets.clusters), None, read_table(scores))
+    weights = np.ones(size.n_rows) if targets.weights is None else targets.weights
+    return weights * (size.effective / effect / size.total)
 
 
 @documented

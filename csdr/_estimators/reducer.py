@@ -33,6 +33,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         "weight_type": [StrOptions({"sampling", "frequency"})],
         "n_jobs": [COUNT, Interval(Integral, None, -1, closed="right"), None],
     }
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": True}
     n_components: int | str
     shrinkage: float | str
     weight_type: str
@@ -49,7 +50,7 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         """The one hook: what the parameters ask for."""
         raise NotImplementedError
 
-    def fit(self, X: Input, y: Input, *, sample_weight: Input = None) -> Self:
+    def fit(self, X: Input, y: Input, *, sample_weight: Input = None, groups: Input = None) -> Self:
         """Find the directions.
 
         Parameters
@@ -60,8 +61,10 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
             Numbers or labels.
         sample_weight : array-like of shape (n_samples,), default=None
             Read as `weight_type` says. A row of weight 0 is left out, whatever it holds.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's cluster, such as its subject, if rows of one cluster are dependent.
         """
-        fit_estimator(self, X, Given(y, None, sample_weight, self.weight_type))
+        fit_estimator(self, X, Given(y, None, sample_weight, self.weight_type, groups))
         return self
 
     def transform(self, X: Input) -> Input:
@@ -141,9 +144,17 @@ class Reducer(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
 class ReducerWithW(Reducer):
     """A reducer that learns from W."""
 
-    __metadata_request__fit: ClassVar[dict[str, bool]] = {"W": True}
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"W": True, "groups": True}
 
-    def fit(self, X: Input, y: Input, *, W: Input = None, sample_weight: Input = None) -> Self:
+    def fit(
+        self,
+        X: Input,
+        y: Input,
+        *,
+        W: Input = None,
+        sample_weight: Input = None,
+        groups: Input = None,
+    ) -> Self:
         """Find the directions.
 
         Parameters
@@ -157,8 +168,10 @@ class ReducerWithW(Reducer):
             the estimator warns, and learns from X and y alone.
         sample_weight : array-like of shape (n_samples,), default=None
             Read as `weight_type` says. A row of weight 0 is left out, whatever it holds.
+        groups : array-like of shape (n_samples,), default=None
+            Each row's cluster, such as its subject, if rows of one cluster are dependent.
         """
-        fit_estimator(self, X, Given(y, W, sample_weight, self.weight_type))
+        fit_estimator(self, X, Given(y, W, sample_weight, self.weight_type, groups))
         return self
 
 
@@ -175,6 +188,8 @@ def fit_estimator(estimator: Reducer, X: Input, given: Given) -> None:
     if type(X) is not np.ndarray and is_dask(X):
         from csdr._moments.distributed import dask_source
 
+        if given.groups is not None:
+            raise ValueError("groups needs X in memory. Pass X.compute(), or some whole clusters.")
         columns = Columns.of(stand_in(X), X.shape[1])
         with core_threads(estimator.n_jobs) as threads:
             fit = method.fit(dask_source(X, given, method, threads))

@@ -95,7 +95,7 @@ def _resume(estimator: Streams, method: Direct) -> Stream | None:
         stream.check_rules(method.rules)
     elif hasattr(estimator, "components_"):
         raise ValueError(
-            "This estimator's slices were cut from the data given to `fit`, so more rows cannot be "
-            "added. Give `slice_edges` or levels, and start from `partial_fit`."
+            "This estimator's slices were cut from the data given to `fit`, or that had groups, so "
+            "more rows cannot be added. Give `slice_edges` or levels, and start from `partial_fit`."
         )
     return stream

@@ -42,13 +42,13 @@ def by_bic(eigenvalues: Floats, n: float, penalty: float) -> Indices:
 
 def by_tests(evidence: Evidence) -> int:
     """From the kernel of y alone."""
-    if evidence.kernel.null_law is NullLaw.MEANS:
+    if evidence.kernel.null_law is NullLaw.MEANS and evidence.is_simple:
         values = evidence.spectrum.values.tolist()
         roots = values, len(values), evidence.n_contrasts
         return _count_roots([roots], evidence.free_rows + 1)
     basis = evidence.eigenbasis()
     limit, level = testable_dimensions(evidence, basis), min(0.05, 10 / evidence.n)
-    kept = (k for k in range(limit) if dimension_outcome(evidence, basis, k).robust > level)
+    kept = (k for k in range(limit) if dimension_outcome(evidence, basis, k).robust.p_value > level)
     return next(kept, limit)
 
 

@@ -9,6 +9,7 @@ from scipy.linalg import null_space, orth
 
 from csdr._design.design import Layout
 from csdr._design.kernels import Kernel, NullLaw
+from csdr._inference.clusters import Clustered, ClusteredRows, measure_clusters
 from csdr._inference.tails import (
     blend_tails,
     measure_tails,
@@ -23,6 +24,14 @@ from csdr._native._labels import count
 from csdr._support.typing import Floats, Labels
 
 
+class Reweighting(NamedTuple):
+    """The slices under the squares of the sampling weights, which is how their noise adds up."""
+
+    effects: Floats  # each slice's share of the squares, over its share of the weights
+    means: Floats
+    squares: Floats
+
+
 class Eigenbasis(NamedTuple):
     """The slices in the coordinates u of all the kernel's directions.
 
@@ -34,6 +43,11 @@ class Eigenbasis(NamedTuple):
     groups: Labels  # each slice's slice of W
     means: Floats  # (H, r)
     squares: Floats  # (H, r, r): E[u u' given the slice]
+    reweighting: Reweighting | None = None
+
+    @property
+    def noise(self) -> Reweighting:
+        return self.reweighting or Reweighting(np.ones(len(self.sizes)), self.means, self.squares)
 
     def shares_in_group(self) -> Floats:
         return self.sizes / np.bincount(self.groups, self.sizes)[self.groups]
@@ -52,6 +66,8 @@ class Evidence:
     tilt_variance: float = 1.0
     rare: Floats | None = None
     tails: Tails | None = None
+    squares: Moments | None = None  # see `Summary`
+    clustered: Clustered | None = None
 
     @classmethod
     def of(cls, kernel: Kernel, sample: Sample, spectrum: Spectrum) -> "Evidence":
@@ -61,6 +77,7 @@ class Evidence:
         found = cls(
             kernel, sample.n, design.layout, sample.summary.moments, design.tilt_variance, rare
         )
+        found.squares = sample.summary.squares
         found.whitened, found.spectrum = whitened, spectrum
         return found
 
@@ -82,6 +99,11 @@ class Evidence:
         if self.kernel.partial:
             groups[slices] = self.layout.w
         return groups
+
+    @property
+    def is_simple(self) -> bool:
+        """Whether the rows are independent and count alike, as Roy's test needs."""
+        return self.squares is None and self.clustered is None
 
     @property
     def n_contrasts(self) -> int:
@@ -129,14 +151,58 @@ class Evidence:
         rare = orth(residual_axes(self.directions @ self.rare.T), _core.NULL_EIGENVALUE**0.5)
         return np.linalg.qr(np.hstack([rare, np.eye(len(rare))]))[0].T[rare.shape[1] :]
 
+    @cached_property
+    def precisions(self) -> tuple[Floats, Floats]:
+        """The inverse covariance of u in each slice, and pooled over those of each group."""
+        basis, ridge = self.eigenbasis(), _core.EXACT_FIT * np.eye(len(self.vectors))
+        own = basis.squares - basis.means[:, :, np.newaxis] * basis.means[:, np.newaxis]
+        rows = np.maximum(basis.sizes / basis.noise.effects, 1 + _core.EXACT_FIT)
+        scatters = own * rows[:, np.newaxis, np.newaxis]
+        pooled = add_up(scatters, self.groups, count(self.groups))
+        return (
+            np.linalg.inv(scatters / (rows - 1)[:, np.newaxis, np.newaxis] + ridge),
+            np.linalg.inv(
+                pooled / np.bincount(self.groups, rows - 1)[:, np.newaxis, np.newaxis] + ridge
+            ),
+        )
+
     def scores(self, probe: Probe) -> Floats:
         """The coordinates u of these rows."""
-        if not self.kernel.partial:
-            return (probe.rows[:, : self.layout.columns] - self.whitened.mean) @ self.directions.T
-        origin, weights, sums, *_ = self.moments
-        w, directions = self.layout.w, self.vectors @ self.residuals[0]
+        directions, centres = self._to_scores()
+        return (probe.rows - self.moments.origin) @ directions.T - centres[probe.cells]
+
+    def _to_scores(self) -> tuple[Floats, Floats]:
+        """The map from x less the origin to u, and what each cell subtracts from that."""
+        cells, width = len(self.layout.y), len(self.moments.origin)
+        weights, sums = self.moments.weights[:cells], self.moments.sums[:cells]
+        if self.kernel.partial:
+            w, directions = self.layout.w, self.vectors @ self.residuals[0]
+        else:
+            w = np.zeros(cells, np.int32)
+            directions = np.pad(self.directions, [(0, 0), (0, width - self.layout.columns)])
         centres = add_up(sums, w, count(w)) / np.bincount(w, weights)[:, np.newaxis]
-        return (probe.rows - origin) @ directions.T - (centres @ directions.T)[w[probe.cells]]
+        return directions, (centres @ directions.T)[w]
+
+    def _reweighting(self, squares: Moments, shares: Floats) -> Reweighting:
+        directions, centres = self._to_scores()
+        slices, size = self.layout.slices(self.kernel), len(shares)
+        _, weights, sums, scatters, groups = squares.about(self.moments.origin)
+        sums, scatters = sums @ directions.T, directions @ scatters @ directions.T
+        moved = weights[:, np.newaxis] * centres
+        totals = add_up(weights, slices, size)
+        means = add_up(sums - moved, slices, size) / totals[:, np.newaxis]
+        if not self.kernel.fits_slices:
+            return Reweighting(totals / totals.sum() / shares, means, scatters[:0])
+        cross = add_up(np.einsum("ci,cj->cij", sums - moved / 2, centres), groups, len(scatters))
+        scatters -= cross + cross.mT
+        if len(scatters) >= size:
+            places = np.empty(len(scatters), np.int32)
+            places[groups] = slices
+            second = add_up(scatters, places, size) / totals[:, np.newaxis, np.newaxis]
+        else:  # the slices' own covariances were not kept, so take them to be equal
+            within = (scatters.sum(axis=0) - means.T * totals @ means) / totals.sum()
+            second = within + means[:, :, np.newaxis] * means[:, np.newaxis]
+        return Reweighting(totals / totals.sum() / shares, means, second)
 
     def eigenbasis(self) -> Eigenbasis:
         vectors, by_slice = self.vectors, self.kernel.fits_slices
@@ -149,7 +215,10 @@ class Evidence:
             squares = np.eye(len(vectors)) - means.T @ (means * shares[:, np.newaxis])
         if by_slice:
             squares = squares + means[:, :, np.newaxis] * means[:, np.newaxis]
-        return Eigenbasis(self.directions, self.n * shares, self.groups, means, squares)
+        reweighting = self.squares and self._reweighting(self.squares, shares)
+        return Eigenbasis(
+            self.directions, self.n * shares, self.groups, means, squares, reweighting
+        )
 
 
 def gather_evidence(kernel: Kernel, sample: Sample, spectrum: Spectrum) -> Evidence | None:
@@ -165,12 +234,35 @@ def gather_evidence(kernel: Kernel, sample: Sample, spectrum: Spectrum) -> Evide
     evidence = Evidence.of(kernel, sample, spectrum)
     if kernel.partial and evidence.free_rows <= rank + evidence.n_contrasts:
         return None
+    if sample.design.clusters is not None:
+        evidence.clustered = measure_clusters(kernel, _clustered_rows(evidence, sample))
     if kernel.second_order:
         probe, axes = sample.summary.probe, evidence.ordinary_axes
         parts = [*sample.summary.earlier, *([_measure(evidence, sample, probe)] if probe else [])]
         size = len(evidence.vectors if axes is None else axes)
         evidence.tails = blend_tails(parts, sample.n, evidence.directions, size)
     return evidence
+
+
+def _clustered_rows(evidence: Evidence, sample: Sample) -> ClusteredRows:
+    design, directions = sample.design, evidence.directions
+    assert sample.data is not None
+    assert design.clusters is not None
+    to_scores, centres = evidence._to_scores()
+    origin, columns = evidence.moments.origin, design.layout.columns
+    scores = sample.data.table.project(origin[:columns], to_scores[:, :columns], sample.threads)
+    if design.features and evidence.kernel.partial:
+        scores += (design.features.to_array() - origin[columns:]) @ to_scores[:, columns:].T
+    weights = np.ones(len(scores)) if design.weights is None else design.weights
+    return ClusteredRows(
+        scores - centres[design.cells],
+        weights / weights.sum(),
+        evidence.layout.slices(evidence.kernel)[design.cells],
+        evidence.groups,
+        design.clusters,
+        design.tilts and design.tilts.values,
+        residual_axes(directions),
+    )
 
 
 def _measure(evidence: Evidence, sample: Sample, probe: Probe) -> Tails:
@@ -182,7 +274,8 @@ def _measure(evidence: Evidence, sample: Sample, probe: Probe) -> Tails:
     else:
         sizes = evidence.n * sample.whitened.slices(kernel.compiled)[0]
         centred = kernel.null_law is NullLaw.COVARIANCES
-        by_slice = permutation_coefficients(sizes, evidence.groups, centred)[0] / sizes
+        effects = evidence.eigenbasis().noise.effects if evidence.squares else 1.0
+        by_slice = permutation_coefficients(sizes, evidence.groups, centred, effects)[0] / sizes
         factors = by_slice[evidence.layout.slices(kernel)[probe.cells]]
     found = measure_tails(
         evidence.scores(probe),
@@ -194,4 +287,7 @@ def _measure(evidence: Evidence, sample: Sample, probe: Probe) -> Tails:
         slope,
         bool(tilts),
     )
-    return Tails(sample.n * probe.weights.sum() / sample.design.size.total, *found)
+    counted = probe.weights * factors**2
+    effect = counted @ probe.relative / counted.sum() if tilts and counted.any() else 1.0
+    rows = sample.n * probe.weights.sum() / sample.design.size.total
+    return Tails(rows, found[0], found[1], float(effect))

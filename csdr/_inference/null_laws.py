@@ -9,10 +9,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import chdtrc
 
 from csdr._design.kernels import NullLaw
+from csdr._inference.chi_square import ChiSquare
 from csdr._inference.evidence import Eigenbasis, Evidence
+from csdr._inference.products import hessian_products, save_products
 from csdr._inference.tails import permutation_coefficients, residual_axes
 from csdr._moments.moments import add_up
 from csdr._support.typing import Floats, Indices
@@ -21,29 +22,35 @@ from csdr._support.typing import Floats, Indices
 class Outcome(NamedTuple):
     statistic: float = math.nan
     df: float = math.nan
-    normal: float = math.nan
-    robust: float = math.nan
+    normal: ChiSquare = ChiSquare()
+    robust: ChiSquare = ChiSquare()
+    note: str = ""  # why there is no test
 
-
-def moved_chi_square(statistic: float, mean: float, variance: float, df: float = 0) -> float:
-    """The upper tail of a chi-square with this mean and variance; by default, Satterthwaite's."""
-    if not (mean > 1e-12 and variance > 0):
-        return 1.0
-    df = min(df or 2 * mean**2 / variance, 1e12)
-    return float(chdtrc(df, max(df + (statistic - mean) * math.sqrt(2 * df / variance), 0)))
+    @classmethod
+    def of(cls, statistic: float, df: float, robust: ChiSquare) -> "Outcome":
+        return cls(statistic, df, ChiSquare(statistic, df), robust)
 
 
 def testable_dimensions(evidence: Evidence, basis: Eigenbasis) -> int:
+    if evidence.clustered:
+        return len(evidence.clustered.dimensions)
     rank = len(basis.directions)
     return rank if evidence.tails else min(rank, evidence.n_contrasts)
 
 
 def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     """Test that the kernel has k directions, against more."""
+    found = _dimension_of_rows(evidence, basis, k)
+    if evidence.clustered:
+        return found._replace(robust=ChiSquare(*evidence.clustered.dimensions[k]))
+    return found
+
+
+def _dimension_of_rows(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     if evidence.kernel.null_law is NullLaw.MEANS:
         return _sir_dimension(evidence, basis, k)
     if evidence.kernel.null_law is NullLaw.CUMULATIVE_MEANS:
-        return Outcome(robust=_cumulative_p_value(evidence, basis, k))
+        return Outcome(robust=_cumulative(evidence, basis, k))
     assert evidence.tails is not None
     rank = len(basis.directions)
     axes = np.eye(rank) if evidence.ordinary_axes is None else evidence.ordinary_axes
@@ -54,7 +61,7 @@ def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     if evidence.kernel.null_law is NullLaw.CURVATURE:
         kernel = axes * evidence.spectrum.values @ axes.T
         return _hessian(evidence, kernel, tails)
-    found = _save(evidence, basis, basis.means @ axes.T, axes @ basis.squares @ axes.T, tails)
+    found = _save(evidence, basis, axes.T, tails)
     with_means = evidence.kernel.null_law is NullLaw.SECOND_MOMENTS
     if not with_means and rare[0, 0] < 1 / 2:
         return found
@@ -62,8 +69,9 @@ def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     by_means = np.eye(rank - k) if with_means else rare
     df = round(by_means.trace()) * evidence.n_contrasts
     means = basis.means[:, k:]
-    of_means = chdtrc(df, basis.sizes @ (means @ by_means * means).sum(axis=1))
-    return found._replace(robust=1 - (1 - min(found.robust, of_means)) ** 2)
+    effect, uneven = _of_weights(basis, np.eye(rank)[:, k:])
+    statistic = basis.sizes @ (means @ by_means * means).sum(axis=1) / effect
+    return found._replace(robust=found.robust.either(ChiSquare(statistic / uneven, df / uneven)))
 
 
 def coordinate_outcome(
@@ -71,16 +79,56 @@ def coordinate_outcome(
 ) -> Outcome:
     """Test that y does not depend on the orthonormal `axes`, which only `features` reach."""
     if evidence.tails is None:
-        return _sir_coordinates(evidence, basis, axes, dimension)
+        found = _sir_coordinates(evidence, basis, axes, dimension)
+    else:
+        found = _second_order_coordinates(evidence, basis, axes, features)
+    if not evidence.clustered:
+        return found
+    robust = evidence.clustered.of_features(axes, features)
+    note = "" if robust else "with clusters, test these features one at a time"
+    return found._replace(robust=robust or ChiSquare(), note=note)
+
+
+def _second_order_coordinates(
+    evidence: Evidence, basis: Eigenbasis, axes: Floats, features: Indices
+) -> Outcome:
+    """Their own block of the matrices, or else their products with the other features."""
+    assert evidence.tails is not None
     # Correlated residuals are treated as elliptical: E[v_j^2 v_k^2] grows as 1 + 2 rho^2.
-    residuals = residual_axes(basis.directions[:, features])
-    overlap = 1 + 2 * ((residuals.T @ residuals) ** 2 - np.eye(len(features)))
-    tails = evidence.tails.by_feature[:, features[:, np.newaxis], features]
-    tails = tails / np.array([overlap, overlap, overlap**2])
+    residuals = residual_axes(basis.directions)
+    overlap = 1 + 2 * (residuals[:, features].T @ residuals) ** 2
+    overlap[np.arange(len(features)), features] = 1
+    tails = evidence.tails.by_feature[:, features] / np.array([overlap, overlap, overlap**2])
+    others = np.setdiff1d(np.flatnonzero(residuals.any(axis=0)), features)
     if evidence.kernel.null_law is NullLaw.CURVATURE:
-        kernel = (axes.T * evidence.spectrum.values) @ axes
-        return _hessian(evidence, kernel, tails)
-    return _save(evidence, basis, basis.means @ axes, axes.T @ basis.squares @ axes, tails)
+        rows = axes.T * evidence.spectrum.values
+        found = _hessian(evidence, rows @ axes, tails[..., features])
+        products = hessian_products(evidence, axes, tails[0][:, others])
+    else:
+        found = _save(evidence, basis, axes, tails[..., features])
+        products = save_products(evidence, basis, axes, tails[0][:, others])
+    return found._replace(robust=found.robust.either(products)) if products else found
+
+
+def _of_weights(basis: Eigenbasis, axes: Floats, used: Floats | None = None) -> tuple[float, float]:
+    """Sampling weights' design effect, and how much more than its square a variance grows.
+
+    Both are for the slices' means along these axes, less the contrasts that have been `used`.
+    """
+    if basis.reweighting is None:
+        return 1, 1
+    effects, roots = basis.reweighting.effects, np.sqrt(basis.shares_in_group())
+    contrasts = np.eye(len(roots)) - np.outer(roots, roots) * (
+        basis.groups[:, None] == basis.groups
+    )
+    contrasts -= 0 if used is None else used @ used.T
+    noise = contrasts.diagonal() * effects
+    uneven = contrasts.trace() * (effects @ contrasts**2 @ effects) / noise.sum() ** 2
+    if axes.size:
+        spread = axes.T @ np.tensordot(noise, basis.reweighting.squares, 1) @ axes
+        chance = (len(spread) - 1) * (noise**2 @ (effects / basis.sizes)) / noise.sum() ** 2
+        uneven *= max(len(spread) * (spread**2).sum() / (spread.trace() ** 2 + 1e-300) - chance, 1)
+    return float(noise.sum() / contrasts.trace()), float(uneven)
 
 
 def _leading_contrasts(basis: Eigenbasis, k: int) -> Floats:
@@ -110,13 +158,15 @@ def _sir_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     n = evidence.n
     r, q, free = len(basis.directions) - k, evidence.n_contrasts - k, evidence.free_rows - k
     statistic = n * evidence.spectrum.values[k:].sum()
-    leverage = 1 - basis.shares_in_group() - (_leading_contrasts(basis, k) ** 2).sum(axis=1)
-    spread = np.einsum("hjj->h", basis.squares[:, k:, k:])
+    used, noise = _leading_contrasts(basis, k), basis.noise
+    leverage = 1 - basis.shares_in_group() - (used**2).sum(axis=1)
+    spread = noise.effects * np.einsum("hjj->h", noise.squares[:, k:, k:])
     mean = leverage @ spread * n / free
     variance = 2 * mean**2 / (r * q) * (1 - r / free) * (1 - q / free)  # as for Pillai's trace
     variance *= _unevenness(basis, basis.squares[:, k:, k:], 1)
-    robust = moved_chi_square(statistic, mean, variance, r * q)
-    return Outcome(statistic, r * q, chdtrc(r * q, statistic), robust)
+    uneven = _of_weights(basis, np.eye(r + k)[:, k:], used)[1]
+    robust = ChiSquare.moved(statistic, mean, variance * uneven, r * q / uneven)
+    return Outcome.of(statistic, r * q, robust)
 
 
 def _sir_coordinates(
@@ -140,16 +190,17 @@ def _sir_coordinates(
         statistic = n * (values[:q].sum() - np.linalg.eigvalsh(rest * values @ rest)[-q:].sum())
         total, squares = values[:q].sum(), values[:q] @ values[:q]
     # The weights of the chi-squares are 1 - lambda_j, for j up to q.
-    normal = moved_chi_square(statistic, r * (q - total), 2 * r * (q - 2 * total + squares))
+    normal = ChiSquare.moved(statistic, r * (q - total), 2 * r * (q - 2 * total + squares))
 
-    spread = np.einsum("jr,hjr->h", axes, basis.squares @ axes)
-    fitted = slopes.T @ slopes
-    leverage += shares * np.tensordot(basis.squares, fitted) - 2 * (slopes * factor).sum(axis=1)
+    effects, means, seconds = basis.noise
+    spread, fitted = effects * np.einsum("jr,hjr->h", axes, seconds @ axes), slopes.T @ slopes
+    leverage += shares * np.tensordot(seconds, fitted) - 2 * shares**0.5 * (slopes * means).sum(1)
     free, explained = evidence.free_rows - rank + r, fitted.trace()
     df = max(r * (q - explained) ** 2 / max(q - 2 * explained + (fitted**2).sum(), 1e-300), r)
     uneven = _unevenness(basis, axes.T @ basis.squares @ axes, 1) if evidence.kernel.partial else 1
+    uneven *= _of_weights(basis, axes)[1]
     mean = spread @ leverage * n / free
-    robust = moved_chi_square(
+    robust = ChiSquare.moved(
         statistic, mean, 2 * mean**2 * uneven / df * (1 - q / free), df / uneven
     )
     return Outcome(statistic, df, normal, robust)
@@ -163,9 +214,8 @@ def _traces(variances: Floats) -> tuple[float, float]:
     return max(two, 1e-100), max((squares @ squares * squares).sum() + 4 * (pairs**3).sum(), 1e-150)
 
 
-def _save(
-    evidence: Evidence, basis: Eigenbasis, means: Floats, squares: Floats, tails: Floats
-) -> Outcome:
+def _save(evidence: Evidence, basis: Eigenbasis, axes: Floats, tails: Floats) -> Outcome:
+    means, squares, effects = basis.means @ axes, axes.T @ basis.squares @ axes, basis.noise.effects
     local, pooled, alone = tails
     r, copies = len(local), evidence.n_contrasts
     centred = evidence.kernel.null_law is NullLaw.COVARIANCES
@@ -176,25 +226,29 @@ def _save(
         basis.sizes @ ((covariances - reference) ** 2).sum(axis=(1, 2)) / 2
         for reference in (np.eye(r), own)
     )
-    a, b, c = permutation_coefficients(basis.sizes, basis.groups, centred)
-    spread, own_spread = np.einsum("hjj->h", squares), np.einsum("hjj->h", own)
+    a, b, c = permutation_coefficients(basis.sizes, basis.groups, centred, effects)
+    spread = np.einsum("jr,hjr->h", axes, basis.noise.squares @ axes)
+    own_spread = np.einsum("hjj->h", own)
     blend = _pooled_share(r)
     fourth = (1 - blend) * (local.sum() + 2 * r * spread) + blend * (
-        pooled.sum() + 2 * r * own_spread
+        pooled.sum() + 2 * r * (spread if basis.reweighting else own_spread)
     )
-    mean = (a @ (fourth - r * (2 * r - 1)) + b @ own_spread**2 + c @ (own**2).sum(axis=(1, 2))) / 2
+    terms = a * (fourth - r * (2 * r - 1)) + b * own_spread**2 + c * (own**2).sum(axis=(1, 2))
+    mean, rows = effects @ terms / 2, basis.sizes / effects
     two, three = _traces(pooled)
     # Whitening few rows leaves their products less room to vary.
     room = max(1 - r / evidence.free_rows, 0)
     pairs = max(two - alone.sum(), min(two, 2 * r * (r + 1)) * room**2) / 2
-    paired = np.maximum(1 - 1 / basis.sizes, 1e-3)
+    paired = np.maximum(1 - 1 / rows, 1e-3)
     variance = pairs * np.sum(a / paired if centred else a * paired)
     # A small slice's mean takes up part of its rows' spread, and that part varies as SIR's does.
-    taken = (own_spread / basis.sizes) ** 2 * paired * centred
+    taken = (own_spread / rows) ** 2 * paired * centred
     variance += 2 * r * room * taken @ (1 - basis.shares_in_group())
-    df, uneven = copies * r * (r + 1) // 2, _unevenness(basis, squares, 2)
-    robust = moved_chi_square(tested, mean, variance * uneven, copies * two**3 / three**2 / uneven)
-    return Outcome(statistic, df, chdtrc(df, statistic), robust)
+    effect, uneven = _of_weights(basis, axes[:, :0])
+    df, uneven = copies * r * (r + 1) // 2, uneven * _unevenness(basis, squares, 2)
+    variance *= effect**2
+    robust = ChiSquare.moved(tested, mean, variance * uneven, copies * two**3 / three**2 / uneven)
+    return Outcome.of(statistic, df, robust)
 
 
 def _hessian(evidence: Evidence, kernel: Floats, tails: Floats) -> Outcome:
@@ -206,8 +260,11 @@ def _hessian(evidence: Evidence, kernel: Floats, tails: Floats) -> Outcome:
     # In `calibration.py levels`, the power 1 rejected up to 7.8% and 2 as little as 2.0%.
     variance = max(two - (1 - share) ** 1.5 * alone.sum(), 1e-3 * two) / 2
     df = len(kernel) * (len(kernel) + 1) // 2
-    robust = moved_chi_square(statistic, variances.sum() / 2, variance, two**3 / three**2)
-    return Outcome(statistic, df, chdtrc(df, statistic), robust)
+    assert evidence.tails is not None
+    robust = ChiSquare.moved(
+        statistic / evidence.tails.design_effect, variances.sum() / 2, variance, two**3 / three**2
+    )
+    return Outcome.of(statistic, df, robust)
 
 
 def _pooled_share(r: int) -> float:
@@ -219,7 +276,7 @@ def _pooled_share(r: int) -> float:
     return 1 / (r + 1)
 
 
-def _cumulative_p_value(evidence: Evidence, basis: Eigenbasis, k: int) -> float:
+def _cumulative(evidence: Evidence, basis: Eigenbasis, k: int) -> ChiSquare:
     """The noise in CUME's curves is a Brownian bridge, less the k curves that carry signal."""
     shares = basis.sizes / evidence.n
     below, column = shares.cumsum(), shares[:, np.newaxis]
@@ -236,4 +293,7 @@ def _cumulative_p_value(evidence: Evidence, basis: Eigenbasis, k: int) -> float:
         (evidence.n - 1 - k) * evidence.spectrum.values[k:].sum(),
         len(basis.directions) - k,
     )
-    return moved_chi_square(statistic, r * trace, 2 * r * square)
+    # A slice's noise enters the curve above it and below it.
+    reach = shares * (low.cumsum() - low + high[::-1].cumsum()[::-1])
+    statistic /= reach @ basis.noise.effects / reach.sum()
+    return ChiSquare.moved(statistic, r * trace, 2 * r * square)

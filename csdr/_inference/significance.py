@@ -15,7 +15,7 @@ from csdr._inference.null_laws import (
     dimension_outcome,
     testable_dimensions,
 )
-from csdr._support.display import Printable, Section
+from csdr._support.display import Column, Printable, Section
 from csdr._support.errors import check_count
 from csdr._support.typing import Floats, Indices
 
@@ -31,7 +31,12 @@ class TestTable(Printable):
     hypothesis : list
         What each row tests: a null dimension, or the name of a feature or of a group.
     statistic, df, p_value : ndarray
-        `df` is NaN where no chi-square distribution is involved.
+        `statistic` and `df` are the textbook's. `df` is NaN where no chi-square is involved.
+    adjusted, adjusted_df : ndarray or None
+        The statistic moved to the scale of a chi-square with these degrees of freedom, whose upper
+        tail is `p_value`. None for a permutation test.
+    notes : list of str
+        Why a row has no test.
     """
 
     __test__ = False  # pytest would collect it by its name
@@ -42,12 +47,22 @@ class TestTable(Printable):
     statistic: Floats
     df: Floats
     p_value: Floats
+    adjusted: Floats | None = None
+    adjusted_df: Floats | None = None
+    notes: Sequence[str] = ()
 
     def __len__(self) -> int:
         return len(self.hypothesis)
 
     def sections(self) -> list[Section]:
-        columns = [(name, getattr(self, name)) for name in ("statistic", "df", "p_value")]
+        names = ["statistic", "df", "p_value"]
+        if self.adjusted is None:
+            names.remove("df")
+        elif not np.array_equal(self.adjusted, self.statistic, equal_nan=True):
+            names[1:2] = "adjusted", "adjusted_df"
+        columns: list[Column] = [(name, getattr(self, name)) for name in names]
+        if any(self.notes):
+            columns.append(("note", self.notes))
         return [Section(self.title, [(self.heading, self.hypothesis), *columns])]
 
 
@@ -65,6 +80,8 @@ def coordinate_table(
 ) -> TestTable:
     basis = evidence.eigenbasis()
     limit = testable_dimensions(evidence, basis)
+    if dimension is not None and evidence.clustered:
+        raise ValueError("dimension cannot be taken as known in a fit with groups.")
     if dimension is not None and (evidence.tails or dimension not in range(1, limit + 1)):
         raise ValueError(
             f"dimension is for the SIR kernels, in the range [1, {limit}]. Got {dimension!r}."
@@ -74,10 +91,11 @@ def coordinate_table(
     # Combinations of the features that are constant; none if X has full rank.
     relations = null_space(standardised) if len(standardised) < len(names) else None
     outcomes = []
-    for _, features in named:
-        axes, features = _own_axes(standardised, relations, features)
+    for _, members in named:
+        axes, features = _own_axes(standardised, relations, members)
+        varies = evidence.whitened.deviation[members].any()
         found = len(features) and coordinate_outcome(evidence, basis, axes, features, dimension)
-        outcomes.append(found or Outcome())
+        outcomes.append(found or Outcome(note="the others determine it" if varies else "constant"))
     return _table("Coordinate", "dropped", [name for name, _ in named], outcomes, method)
 
 
@@ -119,6 +137,9 @@ def _table(
 ) -> TestTable:
     if method not in ("robust", "normal"):
         raise ValueError(f"method must be 'robust' or 'normal'. Got {method!r}.")
-    statistic, df, normal, robust = np.array(outcomes, np.float64).reshape(-1, 4).T
-    p_value = robust if method == "robust" else normal
-    return TestTable(f"{kind} tests ({method})", heading, rows, statistic, df, p_value)
+    tests = [getattr(outcome, method) for outcome in outcomes]
+    numbers = [(*own[:2], test.p_value, *test) for own, test in zip(outcomes, tests, strict=True)]
+    statistic, df, p_value, adjusted, adjusted_df = np.reshape(numbers, (-1, 5)).T
+    notes = [own.note if np.isnan(p) else "" for own, p in zip(outcomes, p_value, strict=True)]
+    title = f"{kind} tests ({method})"
+    return TestTable(title, heading, rows, statistic, df, p_value, adjusted, adjusted_df, notes)

@@ -13,15 +13,18 @@ def residual_axes(directions: Floats) -> Floats:
 
 
 def permutation_coefficients(
-    sizes: Floats, groups: Labels, centred: bool
+    sizes: Floats, groups: Labels, centred: bool, effects: Floats | float
 ) -> tuple[Floats, Floats, Floats]:
     """Return a, b and c for each slice, from Tukey's k-statistics.
 
     For m rows drawn from a group of N with covariance S, the mean of m |cov(slice) - S|^2 is
     a E|u|^4 + b (tr S)^2 + c tr(S^2). Unless `centred`, the slice's second moment about the
-    group's mean stands for its covariance.
+    group's mean stands for its covariance. A slice's design effect makes it and its group smaller.
     """
-    m, N = np.maximum(sizes, 1), np.maximum(np.bincount(groups, sizes)[groups], 4)
+    m, N = (
+        np.maximum(sizes / effects, 1),
+        np.maximum(np.bincount(groups, sizes)[groups] / effects, 4),
+    )
     if not centred:
         a = np.maximum((N - m) / (N - 1), 1e-12)
         return a, 0 * a, -a
@@ -51,14 +54,14 @@ def measure_tails(
         return scores @ axes, None if slope is None else slope @ axes
 
     pairs = along(None if ordinary is None else ordinary.T), along(residual_axes(directions))
-    return [_influences(x, scores, shares, probe.copies, n, factors, b, hessian) for x, b in pairs]
+    return [_influences(x, scores, shares, probe, n, factors, b, hessian) for x, b in pairs]
 
 
 def _influences(
     x: Floats,
     scores: Floats,
     shares: Floats,
-    copies: Floats,
+    probe: Probe,
     n: float,
     factors: Floats,
     slope: Floats | None,
@@ -70,8 +73,11 @@ def _influences(
 
     square = x * x
     excess, off = square - 1, 1 - np.eye(x.shape[1])
-    counted = shares * (factors**2 if hessian else factors)
+    # Under uneven sampling weights a row counts by its weight twice.
+    copies, twice = probe.copies, shares * probe.relative / (shares @ probe.relative)
+    counted = twice * (factors**2 if hessian else factors)
     total = counted.sum() or 1.0
+    alike = twice if hessian else counted / total if np.ptp(probe.relative) else shares
     if not hessian:
         influence = excess
         local = gram(excess, counted) + off * total
@@ -86,14 +92,14 @@ def _influences(
     else:  # centring X takes out part of a linear trend
         influence = factors[:, np.newaxis] * excess - 2 * slope * x
         cross = slope[:, np.newaxis] * (
-            slope[:, np.newaxis] - 2 * (x.T * (shares * factors)) @ square
+            slope[:, np.newaxis] - 2 * (x.T * (twice * factors)) @ square
         )
-        local = off * (gram(square, counted) + cross + cross.T) + np.diag(shares @ influence**2)
+        local = off * (gram(square, counted) + cross + cross.T) + np.diag(twice @ influence**2)
 
-    alone = 3 * off * gram(square * square, (counted / total if hessian else shares) ** 2 / copies)
-    own = (shares**2 / copies) @ np.square(influence * influence)
+    alone = 3 * off * gram(square * square, (counted / total if hessian else alike) ** 2 / copies)
+    own = (alike**2 / copies) @ np.square(influence * influence)
     alone += np.diag(own / total**2 if hessian else own)
-    return np.array([local / total, gram(excess, shares) + off, alone])
+    return np.array([local / total, gram(excess, alike) + off, alone])
 
 
 def normal_tails(n: float, directions: Floats, size: int) -> Tails:
@@ -118,7 +124,8 @@ def blend_tails(parts: list[Tails], n: float, directions: Floats, size: int) -> 
         parts.append(normal_tails(unmeasured, directions, size))
     if len(parts) == 1:
         return parts[0]._replace(n=n)
-    rows, *kinds = map(np.array, zip(*parts, strict=True))
+    rows, *kinds, _ = map(np.array, zip(*parts, strict=True))
     shares = rows / rows.sum()
     weights = np.array([shares, shares, shares**2])
-    return Tails(n, *(np.einsum("kc,ckij->kij", weights, kind) for kind in kinds))
+    by_direction, by_feature = (np.einsum("kc,ckij->kij", weights, kind) for kind in kinds)
+    return Tails(n, by_direction, by_feature)

@@ -100,13 +100,12 @@ def choose_dimension(
     wanted, limit = method.n_components, len(spectrum.vectors)
     if wanted == "bic":
         sizes = np.abs(spectrum.values) / sample.design.tilt_variance**0.5  # free of y's units
-        return min(
-            bic() if bic else int(by_bic(sizes, sample.n, bic_penalty(sample.n))), limit
-        ), None
+        n = sample.n / sample.design_effect
+        return min(bic() if bic else int(by_bic(sizes, n, bic_penalty(n))), limit), None
     if wanted == "auto":
         if evidence is None:
             return 1, None
-        found = tests(evidence)
+        found = (tests if evidence.is_simple else by_tests)(evidence)
         return min(max(found, 1), limit), found > 0
     columns = sample.design.layout.columns
     if int(wanted) <= limit:

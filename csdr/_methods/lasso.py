@@ -66,7 +66,8 @@ def factor_from_rows(table: Table, design: Design) -> Factor:
 
 
 def factor_from_sample(sample: Sample) -> Factor:
-    whitened, (moments, extremes, *_, rows, _) = sample.whitened, sample.summary
+    whitened, summary = sample.whitened, sample.summary
+    moments, extremes, rows = summary.moments, summary.extremes, summary.glimpse
     correlation, means = whitened.correlations()
     shares = moments.weights / moments.weights.sum()
     root = np.sqrt(shares)

@@ -8,6 +8,7 @@ from csdr._methods.direct import Direct
 from csdr._methods.lasso import factor_from_rows, factor_from_sample, select_features
 from csdr._methods.pipeline import take_sample
 from csdr._methods.protocol import Fit
+from csdr._moments.design_effect import design_effect
 from csdr._moments.sample import whiten
 from csdr._moments.scan import scan
 from csdr._moments.sources import Source
@@ -28,13 +29,15 @@ class Sparse(Direct):
             whole = take_sample(self, source, design)
             factor = factor_from_sample(whole)
         wanted = None if isinstance(self.n_components, str) else self.n_components
-        n = design.size.effective
+        n = design.size.effective / design_effect(design, whole and whole.summary, table)
         support, found = select_features(factor, n, design.ordered, wanted, self.alpha)
         warn_of_wild_values(factor.mean, factor.deviation, factor.extremes, factor.rows, n)
 
         design = design._replace(layout=design.layout._replace(columns=int(support.sum())))
         if whole:
-            summary = Summary(whole.summary.moments.columns(np.flatnonzero(support)))
+            kept, squares = np.flatnonzero(support), whole.summary.squares
+            moments = whole.summary.moments.columns(kept)
+            summary = Summary(moments, squares=squares and squares.columns(kept))
         else:
             summary = scan(factor.rows.columns(support), design, source.threads)
         assert self.shrinkage != "learned"

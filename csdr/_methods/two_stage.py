@@ -49,6 +49,8 @@ class TwoStage(Direct):
         self._check_grid(1 if nu is None else len(nu), n_xi, 1, columns)
         if not targets.w:
             return direct_design(targets, self.rules, columns)
+        if self.leaves_one_out and targets.clusters is not None:
+            raise ValueError('selection="loo" cannot honour groups. Use selection="bootstrap".')
         if self.leaves_one_out:
             check_classes(targets, self.rules.n_slices)
         return envelope_design(targets, self.rules, columns)

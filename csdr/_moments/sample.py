@@ -8,6 +8,7 @@ from csdr._data.targets import Data
 from csdr._design.design import Design
 from csdr._design.draws import NEVER_LOST, keep_classes
 from csdr._design.kernels import Kernel
+from csdr._moments.design_effect import design_effect
 from csdr._moments.moments import Moments, add_up
 from csdr._moments.sources import Source
 from csdr._moments.summary import Summary
@@ -30,6 +31,7 @@ class Sample(NamedTuple):
     summary: Summary
     threads: int
     data: Data | None  # if it is in memory
+    design_effect: float
     plain: _core.Whitened | None = None  # the whitening without shrinkage, if it is at hand
 
     @property
@@ -37,10 +39,14 @@ class Sample(NamedTuple):
         return self.design.size.effective
 
     def independent_rows(self) -> float:
-        """`n`, unless X fits y exactly because repeats or weights hide how few its rows are."""
+        """How many independent rows the sample is worth.
+
+        That is fewer still if X fits y exactly, because repeats hide how few its rows are.
+        """
         plain = self.unshrunk().whitened
         hidden = plain.rank < np.count_nonzero(plain.deviation) and plain.is_saturated()
-        return min(self.n, plain.rank + 1) if hidden else self.n
+        n = self.n / self.design_effect
+        return min(n, plain.rank + 1) if hidden else n
 
     def spectrum(self, method: _core.Method) -> Spectrum:
         return Spectrum(*self.whitened.fit(method))
@@ -80,7 +86,8 @@ def whiten(
     if design.coarser is not None and _changes_smoothly(whitened, kernel):
         design = design._replace(layout=layout._replace(y=design.coarser), coarser=None)
         return whiten(source, design, summary, kernel, shrinkage)
-    return Sample(whitened, design, summary, source.threads, source.data)
+    effect = design_effect(design, summary, source.data and source.data.table)
+    return Sample(whitened, design, summary, source.threads, source.data, effect)
 
 
 def _changes_smoothly(whitened: _core.Whitened, kernel: Kernel) -> bool:

@@ -23,7 +23,8 @@ def scan(table: Table, design: Design, threads: int) -> Summary:
     check_moment_size(design.groups, design.width)
     moments, extremes, distances = _accumulate(table, design, threads)
     probe = _take_probe(table, design, distances) if design.probe_size else None
-    draws, replicates = design.draws, None
+    draws = design.draws
+    replicates: Moments | Reweighted | None = None
     if draws and draws.blocks is not None:
         mixture = np.vstack([np.ones(N_BLOCKS), draws.weights])
         mixed = moments.with_arrays(*(_core.mix(mixture, own, threads) for own in moments.arrays))
@@ -34,9 +35,12 @@ def scan(table: Table, design: Design, threads: int) -> Summary:
         resamples = _core_rows(table, design).reweighted(draws.weights)
         replicates = moments.with_arrays(*resamples.moments(threads))
     elif draws:
-        lazy = Reweighted(_core_rows(table, design), draws.weights)
-        return Summary(moments, extremes, lazy, probe, table)
-    return Summary(moments, extremes, replicates, probe, table)
+        replicates = Reweighted(_core_rows(table, design), draws.weights)
+    squares = None
+    if design.size.uneven and design.weights is not None and not design.tilts:
+        squared = design._replace(weights=design.weights**2, draws=None, probe_size=0)
+        squares = _accumulate(table, squared, threads)[0]
+    return Summary(moments, extremes, replicates, probe, table, squares=squares)
 
 
 def _core_rows(table: Table, design: Design, blocks: Blocks | None = None) -> _core.Rows:
@@ -101,4 +105,5 @@ def _take_probe(table: Table, design: Design, distances: Floats) -> Probe:
         design.tilts.values[rows] if design.tilts else ones,
         weights / chance,
         np.maximum(weights, 1) if design.size.repeats else ones,
+        weights * (design.size.total / design.size.squares) if design.size.uneven else ones,
     )

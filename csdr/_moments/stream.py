@@ -53,7 +53,11 @@ class Stream(NamedTuple):
         groups, replicates = scatter.groups(y), self.summary.replicates
         check_moment_size(groups, width, 3 + 3 * (len(replicates.weights) if replicates else 0))
         mine, theirs = np.split(cells, [len(self.summary.moments.weights)])
-        summary = self.summary.regroup(mine, groups).merge(other.summary.regroup(theirs, groups))
+        first, second = (
+            own.summary.with_squares(own.keys.size) if both.size.uneven else own.summary
+            for own in (self, other)
+        )
+        summary = first.regroup(mine, groups).merge(second.regroup(theirs, groups))
         keys = both.take(rows)._replace(weights=summary.moments.weights)
         return self._replace(keys=keys, summary=summary, scatter=scatter)
 

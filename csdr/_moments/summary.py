@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from csdr._data.table import Table
+from csdr._data.targets import SampleSize
 from csdr._moments.moments import Moments
 from csdr._moments.wild import join_glimpses
 from csdr._native import _core
@@ -20,6 +21,7 @@ class Probe(NamedTuple):
     tilts: Floats
     weights: Floats  # how much of the data each stands for
     copies: Floats  # how many identical observations it is
+    relative: Floats  # its sampling weight, over the weighted mean of those
 
 
 class Tails(NamedTuple):
@@ -33,6 +35,7 @@ class Tails(NamedTuple):
     n: float
     by_direction: Floats  # (3, r, r), for the kernel's eigenvectors, less any rare part
     by_feature: Floats  # (3, p, p), for each feature's standardised residual on the others
+    design_effect: float = 1.0  # of pHd's tilts, under sampling weights
 
 
 class Reweighted(NamedTuple):
@@ -49,6 +52,7 @@ class Summary(NamedTuple):
     probe: Probe | None = None
     glimpse: Table | None = None  # rows, to tell a wild value from a rare one
     earlier: Sequence[Tails] = ()  # in a stream, of the rows before the probe
+    squares: Moments | None = None  # under the squares of the weights, if those are uneven
 
     def merge(self, other: "Summary") -> "Summary":
         """Add the summary of other rows in the same cells."""
@@ -66,13 +70,20 @@ class Summary(NamedTuple):
         if self.glimpse and other.glimpse:
             glimpse = join_glimpses(self.glimpse, other.glimpse)
         moments, earlier = self.moments.merge(other.moments), [*self.earlier, *other.earlier]
-        return Summary(moments, extremes, replicates, probe, glimpse, earlier)
+        squares = self.squares and other.squares and self.squares.merge(other.squares)
+        return Summary(moments, extremes, replicates, probe, glimpse, earlier, squares)
+
+    def with_squares(self, size: SampleSize) -> "Summary":
+        """If they were not taken, the weights were all equal."""
+        scaled = (array * (size.squares / size.total) for array in self.moments.arrays)
+        return self if self.squares else self._replace(squares=self.moments.with_arrays(*scaled))
 
     def regroup(self, cells: Labels, groups: Labels) -> "Summary":
         replicates = self.replicates
         assert not isinstance(replicates, Reweighted)
         return self._replace(
             moments=self.moments.regroup(cells, groups),
+            squares=self.squares and self.squares.regroup(cells, groups),
             replicates=replicates and replicates.regroup(cells, groups),
             probe=self.probe and self.probe._replace(cells=cells[self.probe.cells]),
         )
@@ -82,6 +93,7 @@ class Summary(NamedTuple):
         probe = self.probe
         return self._replace(
             moments=self.moments.with_features(features),
+            squares=self.squares and self.squares.with_features(features),
             probe=probe and probe._replace(rows=np.hstack([probe.rows, features[probe.cells]])),
         )
 

@@ -14,7 +14,7 @@ from csdr._data.targets import Data, SampleSize
 from csdr._methods.direct import Direct
 from csdr._methods.protocol import Fit
 from csdr._support.errors import TooLittleDataError
-from csdr._support.typing import Floats, Indices
+from csdr._support.typing import Floats, Indices, totals_by
 
 N_FOLDS = 10
 # Past this many rows a feature, the optimism of R^2 is under half a point.
@@ -26,7 +26,8 @@ Solve = Callable[[Direct, Data], Fit]
 def held_out_scores(method: Direct, data: Data, fit: Fit, solve: Solve) -> Floats:
     """Each row's scores from a fit without it, turned to match the components of `fit`."""
     scores = data.table.project(fit.mean, fit.components, 1)
-    if fit.n_samples > AMPLE_ROWS * data.table.n_columns:
+    clusters = data.targets.clusters
+    if (fit.n_samples if clusters is None else clusters.max()) > AMPLE_ROWS * data.table.n_columns:
         return scores
     folds, result = _deal_folds(data, scores), scores.copy()
     if fit.support is None:  # but a selection of features must be repeated
@@ -47,8 +48,15 @@ def held_out_scores(method: Direct, data: Data, fit: Fit, solve: Solve) -> Float
 def _deal_folds(data: Data, scores: Floats) -> Indices:
     """In the order of y and then of the score, so that row order and units change nothing.
 
-    Copies of a row stay together.
+    Copies of a row stay together, and so do clusters.
     """
+    clusters = data.targets.clusters
+    if clusters is not None:
+        means = (
+            totals_by(clusters, own) / np.bincount(clusters)
+            for own in (scores[:, 0], data.targets.y[0].values)
+        )
+        return np.lexsort([own.round(9) for own in means]).argsort()[clusters] % N_FOLDS
     first = scores[:, 0] / (np.abs(scores[:, 0]).max() or 1)
     keys = np.array([first.round(7), data.targets.y[0].values])
     order = np.lexsort(keys)
@@ -62,6 +70,8 @@ def _take(data: Data, rows: Indices) -> Data:
     targets = data.targets.take(rows)
     y, w = ([own.without_unused_levels() for own in group] for group in (targets.y, targets.w))
     size = SampleSize.of(targets.weights, len(rows), targets.size.repeats)
+    if targets.clusters is not None:
+        targets = targets._replace(clusters=np.unique(targets.clusters, return_inverse=True)[1])
     return Data(data.table.take(rows), targets._replace(y=y, w=w, size=size))
 
 
