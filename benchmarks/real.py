@@ -22,7 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from csdr import SIR, SDRClassifier, SDRRegressor, SoftEnvelopeSDR, TwoStageSDR
+from csdr import CPSIR, SIR, SDRClassifier, SDRRegressor, SoftEnvelopeSDR, TwoStageSDR, censored
 
 # No choice in the soft envelope was made with a look at these.
 KEPT_ASIDE = [
@@ -71,6 +71,23 @@ def directions(chosen: list[tasks.Task], runs: int) -> None:
     over = pd.DataFrame({rival: table["Soft"] / table[rival] for rival in rivals})
     rows = ([*key, *(f"{x:.2f}" for x in row)] for key, row in over.iterrows())
     print_table("The soft envelope's regret over each rival's", ["Task", "Rows", *rivals], rows)
+
+
+def survival(chosen: list[tasks.Task], runs: int) -> None:
+    def risk(estimator, uses_w):
+        return lambda X, y, W: -direction(estimator, uses_w)(X, censored(*y.T), W)
+
+    methods = {
+        "Ridge Cox": tasks.cox,
+        "CPSIR": risk(CPSIR(1), False),
+        "Soft, no W": risk(SoftEnvelopeSDR(1), False),
+        "Soft": risk(SoftEnvelopeSDR(1), True),
+    }
+    table = tasks.regrets(chosen, methods, count=runs)
+    rows = [[*key, *row] for key, row in table.div(table["Ridge Cox"], axis=0).iterrows()]
+    rows.append(["All", "", *tasks.ratios(table, "Ridge Cox")])
+    rows = [[*row[:2], *(f"{x:.2f}" for x in row[3:])] for row in rows]
+    print_table("Regret over ridge Cox's", ["Task", "Rows", *list(methods)[1:]], rows)
 
 
 def held_out_score(model, task: tasks.Task, train: np.ndarray, test: np.ndarray) -> float:
@@ -138,7 +155,12 @@ def fit_times(chosen: list[tasks.Task], runs: int) -> None:
 
 
 def main() -> None:
-    sections = {"directions": directions, "predictions": predictions, "times": fit_times}
+    sections = {
+        "directions": directions,
+        "predictions": predictions,
+        "survival": survival,
+        "times": fit_times,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=" or ".join(sections))
     parser.add_argument("--quick", action="store_true", help="one split where there would be 20")
@@ -147,7 +169,8 @@ def main() -> None:
     warnings.simplefilter("ignore")
     with threadpool_limits(1):
         for name in arguments.sections or sections:
-            sections[name](list(tasks.load(arguments.tasks)), 1 if arguments.quick else 20)
+            kinds = ("censored",) if name == "survival" else ("continuous", "binary")
+            sections[name](list(tasks.load(arguments.tasks, kinds)), 1 if arguments.quick else 20)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,9 @@ from csdr._analysis.gain import Comparison, did_w_help
 from csdr._analysis.intervals import Intervals, bootstrap_intervals
 from csdr._analysis.ladle import Ladle, ladle
 from csdr._analysis.permutation import permutation_test
+from csdr._data.survival import censored
 from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
+from csdr._estimators.counting import CPSIR
 from csdr._estimators.partial import PartialSAVE, PartialSIR
 from csdr._estimators.phd import PHD
 from csdr._estimators.predictors import SDRClassifier, SDRRegressor
@@ -23,6 +25,7 @@ from csdr._support.subspaces import trace_correlation
 __version__ = "0.2.0"
 
 __all__ = [
+    "CPSIR",
     "CUME",
     "PHD",
     "SAVE",
@@ -41,6 +44,7 @@ __all__ = [
     "TestTable",
     "TwoStageSDR",
     "bootstrap_intervals",
+    "censored",
     "datasets",
     "did_w_help",
     "ladle",

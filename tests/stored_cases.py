@@ -39,9 +39,10 @@ class Case(NamedTuple):
     method: str = "fit"
     resumes: bool = False
     first: Any = FIRST
+    groups: Any = None
 
     def learn(self, estimator, method, rows):
-        given = {"W": self.W, "sample_weight": self.weights}
+        given = {"W": self.W, "sample_weight": self.weights, "groups": self.groups}
         extras = {name: values[rows] for name, values in given.items() if values is not None}
         return getattr(estimator, method)(self.X[rows], self.y[rows], **extras)
 
@@ -51,7 +52,7 @@ class Case(NamedTuple):
             return {"predictions": predict(self.X[:20]), "shares": estimator.feature_importances_}
         found = {"scores": np.asarray(estimator.transform(self.X[:5]))}
         found |= {"eigenvalues": estimator.eigenvalues_, "n_samples": estimator.n_samples_}
-        if hasattr(estimator, "dimension_test"):
+        if vars(estimator).get("_evidence"):
             for name in "dimension_test", "coordinate_test":
                 table = getattr(estimator, name)(method="normal")
                 found[name] = np.array([table.statistic, table.df, table.p_value])
@@ -108,6 +109,10 @@ CASES = {
     "soft_save": Case(csdr.SoftEnvelopeSDR(2, kernel="save"), GLUCOSE, COHORT, FRACTIONAL),
     "soft_routed": Case(routed(csdr.SoftEnvelopeSDR(1)), BAND, PEDIGREE),
     "sir_learned_stream": stream(csdr.SIR(1, shrinkage="learned"), BAND),
+    "sir_clusters": Case(csdr.SIR(), GLUCOSE, weights=FRACTIONAL, groups=AGE),
+    "save_clusters": Case(csdr.SAVE(), SICK, groups=AGE),
+    "soft_censored": Case(csdr.SoftEnvelopeSDR(), csdr.censored(AGE, SICK), PEDIGREE),
+    "cpsir": Case(csdr.CPSIR(2), csdr.censored(AGE, SICK)),
     "regressor": Case(csdr.SDRRegressor(csdr.SIR(2)), GLUCOSE, weights=FRACTIONAL, X=MIXED),
     "classifier": Case(csdr.SDRClassifier(training_only=["mass"]), BAND, PEDIGREE, X=MIXED),
 }

@@ -6,22 +6,22 @@ from typing import Any
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
-from sklearn import config_context
 from sklearn.base import clone, is_classifier
-from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import (
+    GroupKFold,
     RepeatedKFold,
     RepeatedStratifiedKFold,
+    StratifiedGroupKFold,
     check_cv,
-    cross_val_score,
 )
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
+from sklearn.preprocessing import FunctionTransformer
+from sklearn.utils.parallel import Parallel, delayed
 
+from csdr._analysis.scoring import Rows, choose_scorer, default_model, score_fold
 from csdr._analysis.study import own_step
 from csdr._data.frames import row_index
 from csdr._data.targets import Given, Targets, read_targets
-from csdr._data.variables import varying_columns
 from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
 from csdr._estimators.predictors import Predictor
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
@@ -29,7 +29,8 @@ from csdr._estimators.tables import as_table, positions, split
 from csdr._estimators.two_stage import TwoStageSDR
 from csdr._support.display import Printable, Section
 from csdr._support.random import RandomState, make_generator
-from csdr._support.typing import Floats, Input
+from csdr._support.scikit import take_rows
+from csdr._support.typing import Floats, Indices, Input
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -73,6 +74,11 @@ class Comparison(Printable):
         title = f"{verdict} ({self.metric}, {len(self.fold_scores)} folds)"
         return [Section(title, [("", facts), ("", facts.values())])]
 
+    def _columns(self) -> dict[str, Any]:
+        names = "metric", "score_with", "score_without", "difference", "standard_error", "p_value"
+        bounds = dict(zip(("lower", "upper"), self.interval, strict=True))
+        return {name: [getattr(self, name)] for name in names} | bounds
+
 
 def did_w_help(
     estimator: Any,
@@ -80,6 +86,7 @@ def did_w_help(
     y: Input,
     *,
     W: Input = None,
+    sample_weight: Input = None,
     model: Any = None,
     scoring: Any = None,
     cv: Any = 5,
@@ -97,19 +104,19 @@ def did_w_help(
     ----------
     estimator : TwoStageSDR or SoftEnvelopeSDR, or a predictor or Pipeline with one of them
         It is cloned, and not changed. A predictor's `training_only` columns count as W.
-    X, y, W : array-like
-        As for `fit`.
+    X, y, W, sample_weight : array-like
+        As for `fit`. The weights count in the scores too.
     model : estimator, default=None
         Predicts y from the scores, if `estimator` does not. The default is a quadratic logistic
         regression if y holds labels or at most 10 values that repeat, and a quadratic ridge
-        regression otherwise.
+        regression otherwise. For a censored y it is the first score, judged by concordance.
     scoring : str or callable, default=None
         As in scikit-learn. The default is the negative log loss or R^2 for the default model and
         for csdr's predictors, and otherwise the model's own score.
     cv : int or splitter, default=5
         A number of shuffled folds, which are drawn `n_repeats` times, or any splitter.
     groups : array-like, default=None
-        For a splitter that needs them.
+        Clusters of dependent rows. They stay together in the folds, and `fit` is told of them.
     n_repeats : int, default=4
     n_jobs : int, default=None
         Folds to fit at once.
@@ -133,48 +140,41 @@ def did_w_help(
     if W is None and (withheld is None or not np.size(withheld)):
         raise ValueError("W is None, so there is nothing to compare.")
     n_rows = np.shape(X)[0]
-    targets, rng = read_targets(Given(y, W), n_rows, row_index(X)), make_generator(random_state)
+    given = Given(y, W, sample_weight, step.weight_type or reducer.weight_type, groups)
+    targets, rng = read_targets(given, n_rows, row_index(X)), make_generator(random_state)
+    if targets.rows is not None:  # rows without weight would be dropped in every fold
+        X, y, W, sample_weight, groups = (
+            take_rows(own, targets.rows) for own in (X, y, W, sample_weight, groups)
+        )
     if getattr(reducer, "random_state", 0) is None:
         reducer.set_params(random_state=int(rng.integers(2**31)))
 
-    metric = str(getattr(scoring, "__name__", scoring or "the model's own"))
     ours = isinstance(pipeline[-1], Predictor)
-    if not hasattr(pipeline, "predict"):
-        ours = model is None
-        if ours:
-            model, y = _default_model(targets)
+    if hasattr(pipeline, "predict"):
+        if model is not None:
+            raise ValueError("The estimator makes its own predictions, so it takes no `model`.")
+    elif model is None:
+        (model, y), ours = default_model(targets, y), True
+    if model is not None:
         pipeline.steps.append(("predicting model", model))
-    elif model is not None:
-        raise ValueError("The estimator makes its own predictions, so it takes no `model`.")
-    if ours and scoring is None:
-        metric = "negative log loss" if is_classifier(pipeline) else "R^2"
-        scoring = _negative_log_loss if is_classifier(pipeline) else None
-    if isinstance(cv, Integral):
-        if groups is not None:
-            raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold().")
-        repeated = RepeatedStratifiedKFold if is_classifier(pipeline) else RepeatedKFold
-        seed = int(rng.integers(2**31))
-        cv = repeated(n_splits=int(cv), n_repeats=n_repeats, random_state=seed)
-    folds = list(check_cv(cv).split(X, y, groups))
-    if len(folds) < 2:
-        raise ValueError("cv must give at least 2 folds, to measure the uncertainty.")
+    metric, scorer = choose_scorer(pipeline, scoring, targets, by_default=ours)
+    folds = _folds(cv, n_repeats, X, y, targets, is_classifier(pipeline), rng)
 
     def score(candidate: Pipeline, extras: Input) -> Floats:
-        params = {} if extras is None else {f"{name}__W": extras}
-        options = {"scoring": scoring, "cv": folds, "n_jobs": n_jobs, "error_score": "raise"}
-        with config_context(enable_metadata_routing=False):
-            return cross_val_score(candidate, X, y, params=params, **options)
+        rows = Rows(X, y, extras, targets.weights, targets.clusters)
+        fold = delayed(score_fold)
+        return np.array(Parallel(n_jobs)(fold(candidate, rows, scorer, *own) for own in folds))
 
     # The soft envelope's prior and its features of y help by themselves, so both sides have them.
-    stand_in = np.zeros(n_rows) if isinstance(reducer, SoftEnvelopeSDR) else None
-    blind = reducer if isinstance(reducer, SoftEnvelopeSDR) else _direct_counterpart(reducer)
+    is_soft = isinstance(reducer, SoftEnvelopeSDR)
+    blind = reducer if is_soft else _direct_counterpart(reducer)
+    stand_in = np.zeros(targets.size.n_rows) if is_soft and step is reducer else None
+    blinded = clone(pipeline).set_params(**{name: blind})
     if isinstance(step, Predictor):
-        blind = make_pipeline(
-            FunctionTransformer(_without, kw_args={"training_only": withheld}),
-            type(step)(blind, weight_type=step.weight_type),
-        )
-        stand_in = None
-    without = score(clone(pipeline).set_params(**{name: blind}), stand_in)
+        dropper = FunctionTransformer(_without, kw_args={"training_only": withheld})
+        blinded.set_params(**{name: type(step)(blind, weight_type=step.weight_type)})
+        blinded.steps.insert(own_step(blinded), ("dropping W", dropper))
+    without = score(blinded, stand_in)
     held_out = float(np.mean([len(test) / len(train) for train, test in folds]))
     return _compare(np.column_stack([score(pipeline, W), without]), held_out, metric)
 
@@ -191,26 +191,28 @@ def _direct_counterpart(estimator: TwoStageSDR) -> Any:
     return direct.set_params(**{name: getattr(estimator, name) for name in direct.get_params()})
 
 
-def _default_model(targets: Targets) -> tuple[Pipeline, Input]:
-    """The model, and y in a form that it reads as csdr does."""
-    quadratic = PolynomialFeatures(2, include_bias=False)
-    columns = varying_columns(targets.y)
-    first, *others = columns
-    classes = first.classes()
-    # Numbers are classes only if they repeat.
-    if not others and classes and (first.levels or 2 * len(classes) < len(first.values)):
-        codes = np.unique(first.values, return_inverse=True)[1]
-        return make_pipeline(quadratic, LogisticRegression(max_iter=1000)), codes
-    if any(y.levels is not None for y in columns):
-        raise ValueError("y has several columns with labels among them, so pass a `model`.")
-    values = np.column_stack([y.values for y in columns]) if others else first.values
-    return make_pipeline(quadratic, Ridge()), values
-
-
-def _negative_log_loss(model: Pipeline, X: Input, y: Input) -> float:
-    """Unlike accuracy, it tells models of a rare event apart. A fold may lack a rare class."""
-    own = (model.predict_proba(X) * (np.asarray(y).reshape(-1, 1) == model.classes_)).sum(axis=1)
-    return float(np.log(np.maximum(own, np.finfo(float).eps)).mean())
+def _folds(
+    cv: Any, repeats: int, X: Input, y: Input, targets: Targets, by_class: bool, rng: Any
+) -> list[tuple[Indices, Indices]]:
+    clusters = targets.clusters
+    if not isinstance(cv, Integral):
+        folds = list(check_cv(cv).split(X, y, clusters))
+    elif clusters is None:
+        repeated = RepeatedStratifiedKFold if by_class else RepeatedKFold
+        seed = int(rng.integers(2**31))
+        folds = list(repeated(n_splits=int(cv), n_repeats=repeats, random_state=seed).split(X, y))
+    else:
+        grouped, seeds = (
+            StratifiedGroupKFold if by_class else GroupKFold,
+            rng.integers(2**31, size=repeats),
+        )
+        splitters = (grouped(int(cv), shuffle=True, random_state=int(seed)) for seed in seeds)
+        folds = [fold for splitter in splitters for fold in splitter.split(X, y, clusters)]
+    if len(folds) < 2:
+        raise ValueError("cv must give at least 2 folds, to measure the uncertainty.")
+    if clusters is not None and any(np.isin(clusters[a], clusters[b]).any() for a, b in folds):
+        raise ValueError("cv parts the rows of one of the groups. Pass a number, or GroupKFold().")
+    return folds
 
 
 def _compare(scores: Floats, held_out: float, metric: str) -> Comparison:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from csdr._analysis.resampling import replicate_directions, sampled
+from csdr._analysis.resampling import sampled
 from csdr._analysis.study import read_study
 from csdr._data.targets import Given, Targets
 from csdr._design.draws import Bootstrap
@@ -67,6 +67,12 @@ class Intervals(Printable):
         bound: list[Column] = [("", ["trace correlation at least"]), ("", [self.least_correlation])]
         return [*sections, Section(f"Subspace, {level} region", bound)]
 
+    def _columns(self) -> dict[str, Any]:
+        d, p = self.estimate.shape
+        names = "estimate", "standard_error", "lower", "upper"
+        keys = {"component": np.arange(1, d + 1).repeat(p), "feature": self.feature_names * d}
+        return keys | {name: getattr(self, name).ravel() for name in names}
+
 
 def bootstrap_intervals(
     estimator: Any,
@@ -118,7 +124,7 @@ def bootstrap_intervals(
         used, data = fit.support, data._replace(table=data.table.columns(fit.support))
 
     with sampled(method, data, estimator.n_jobs, bootstrap) as sample:
-        _, vectors, directions = (part[:d] for part in sample.spectrum(method.compiled(sample)))
+        _, vectors, directions = (part[:d] for part in method.spectrum(sample))
         if np.abs((directions - fit.components[:, used]) * sample.whitened.deviation).max() > 1e-4:
             raise ValueError(OTHER_DATA)
         root = sample.whitened.root
@@ -128,7 +134,7 @@ def bootstrap_intervals(
             and sample.independent_rows() * sample.design_effect > 1.5 * fit.rank + 1
         ):
             sample, vectors, root = _without_prior(sample, vectors)
-        resampled = replicate_directions(sample, method.compiled(sample, resampled=True), d)
+        resampled = method.replicates(sample, d)
         replicates = np.zeros((len(resampled), d, len(used)))
         if method.shrinkage == "learned":  # its scores are not quite uncorrelated
             left, sizes, right = np.linalg.svd(vectors, full_matrices=False)

@@ -7,7 +7,6 @@ import numpy as np
 
 from csdr._analysis.resampling import (
     check_unshrunk,
-    replicate_directions,
     sampled,
 )
 from csdr._analysis.study import read_study
@@ -89,7 +88,7 @@ def ladle(
         if max_dimension is None:
             max_dimension = p - 1 if p <= 10 else int(p / np.log(p))  # as Luo and Li advise
         count = min(check_count(max_dimension, "max_dimension", 0), len(vectors), p - 1)
-        resampled = replicate_directions(sample, kernel.direct, count)
+        resampled = sample.replicate(kernel.direct, count)
         cross = gram_schmidt(resampled) @ gram_schmidt(vectors[:count]).T
         spread = [1 - np.abs(np.linalg.det(cross[:, :k, :k])).mean() for k in range(count + 1)]
     values = (values**2 / sample.design.tilt_variance if kernel.signed else values)[: count + 1]

@@ -12,9 +12,7 @@ from csdr._methods.direct import Direct
 from csdr._methods.pipeline import take_sample
 from csdr._moments.sample import Sample
 from csdr._moments.sources import InMemory
-from csdr._native import _core
-from csdr._support.resources import check_memory, core_threads
-from csdr._support.typing import Floats
+from csdr._support.resources import core_threads
 
 
 @contextmanager
@@ -35,11 +33,3 @@ def check_unshrunk(sample: Sample, name: str) -> None:
             f"{name} needs an unshrunk fit, but the shrinkage is {sample.whitened.shrinkage:.2g}. "
             "If there are more rows than features, pass an estimator with shrinkage=0."
         )
-
-
-def replicate_directions(sample: Sample, method: _core.Method, count: int) -> Floats:
-    """The first directions of each resample, on the full sample's Z scale."""
-    whitened, resamples = sample.whitened, sample.resamples()
-    check_memory(4 * len(resamples) * count * whitened.dimensions, "Ask for fewer resamples")
-    values, flat = whitened.replicate(method, resamples, count, sample.threads)
-    return flat.reshape(len(values), count, whitened.dimensions)

@@ -26,7 +26,7 @@ class Study(NamedTuple):
             return self.reducer
         reducer, method = clone(self.reducer), method_of(self.reducer)
         fit = fit_in_memory(method, self.data, reducer.n_jobs)
-        keep_fit(reducer, self.columns, fit, tested=method.rules.tested)
+        keep_fit(reducer, self.columns, fit)
         return reducer
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from csdr._data import frames
+from csdr._data.survival import warn_if_censored
 from csdr._data.table import Table, read_table
 from csdr._data.variables import Variable, join_variables, read_variables
 from csdr._support.typing import Floats, Indices, Input
@@ -146,6 +147,7 @@ def read_targets(given: Given, n_rows: int, index: Any = None) -> Targets:
         if not np.isfinite(response.values).all():
             problem = "NaN or None" if np.isnan(response.values).any() else "infinity"
             raise ValueError(f"{response.name} contains {problem}. Drop those rows.")
+    warn_if_censored(responses)
     for extra in extras:
         if np.isinf(extra.values).any():
             raise ValueError(f"{extra.name} contains infinity. Use NaN for a missing value.")

@@ -24,6 +24,7 @@ class Variable(NamedTuple):
     values: Floats
     levels: list[Any] | None = None
     declared: list[Any] | None = None  # an ordered categorical's levels, used or not
+    censored: bool = False  # it holds the times' ranks from 1, negated where there was no event
 
     def take(self, rows: slice | Indices) -> "Variable":
         return self._replace(values=self.values[rows])
@@ -54,12 +55,25 @@ class Variable(NamedTuple):
 def read_variables(
     data: Input, name: str, n_rows: int, *, bool_as_number: bool = False
 ) -> list[Variable]:
+    if type(data) is np.ndarray and data.dtype.names and name == "y":
+        return [_read_censored(data, n_rows)]
     columns = _split_columns(data, name)
     if not columns:
         raise ValueError(f"{name} has no columns.")
     if len(columns[0][1]) != n_rows:
         raise ValueError(f"{name} has {len(columns[0][1])} rows, but X has {n_rows}.")
     return [_read_column(column, label, bool_as_number) for label, column in columns]
+
+
+def _read_censored(y: NDArray[Any], n_rows: int) -> Variable:
+    fields = sorted(y.dtype.names or (), key=lambda field: y.dtype[field].kind != "b")
+    kinds = "".join(y.dtype[field].kind for field in fields)
+    if kinds not in ("bf", "bi", "bu") or y.ndim != 1:
+        raise ValueError("y has records that are not an event and a time. See csdr.censored.")
+    (time,) = read_variables(y[fields[1]], "y", n_rows)
+    ranks = np.unique(time.values, return_inverse=True)[1] + 1.0
+    ranks = np.where(np.isfinite(time.values), ranks, time.values)
+    return Variable("y", np.where(y[fields[0]], ranks, -ranks), censored=True)
 
 
 def _split_columns(data: Input, name: str) -> list[tuple[str, Input]]:

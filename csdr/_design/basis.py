@@ -11,6 +11,7 @@ import numpy as np
 from csdr._data.targets import Targets
 from csdr._data.variables import Variable
 from csdr._design.catalogue import EMPTY, Catalogue, Kind, catalogue
+from csdr._design.hazard import Hazard
 from csdr._design.index import TINY, Index, fit_index
 from csdr._design.kernels import Kernel
 from csdr._native import _core, _quantiles, _scores
@@ -115,7 +116,7 @@ class Basis(NamedTuple):
     """The rules that make features, with the rows to which they are to be applied."""
 
     targets: Targets
-    y_rules: list[Rule]
+    y_rules: list[Rule | Hazard]
     w_rules: list[Rule]
     w_index: Index | None
     oddness: float | None  # if y is one column of numbers, its negentropy
@@ -192,7 +193,10 @@ def fit_basis(targets: Targets) -> Basis:
     terms = sum(min(len(w.levels), MOST_W_LEVELS) if w.levels else 3 for w in targets.w)
     terms += 13 * len(targets.y)
     check_memory(4 * terms * (terms + CHUNK_ROWS), "Pass fewer columns of W or of y")
-    y_rules = [_fit_rule(y, targets.weights, None) for y in targets.y]
+    y_rules = [
+        Hazard.of(y.values, targets.weights) if y.censored else _fit_rule(y, targets.weights, None)
+        for y in targets.y
+    ]
     w_rules = [_fit_rule(w, targets.weights, MOST_W_LEVELS) for w in targets.w]
     n_levels = sum(len(rule.levels) for rule in y_rules if isinstance(rule, Levels))
     check_memory(4 * n_levels * (n_levels + CHUNK_ROWS), "Merge some of y's levels")
@@ -203,7 +207,7 @@ def fit_basis(targets: Targets) -> Basis:
 
 
 def _survey(
-    targets: Targets, y_rules: list[Rule], w_rules: list[Rule]
+    targets: Targets, y_rules: list[Rule | Hazard], w_rules: list[Rule]
 ) -> tuple[Index | None, float | None]:
     """The index of W and the oddness of y, from one pass over the two."""
     products = sums = powers = np.zeros(1)

@@ -70,7 +70,11 @@ def _slices_of_others(variables: list[Variable]) -> float:
 def _as_levels(variable: Variable, targets: Targets, enough: float, if_ample: bool) -> Variable:
     n = targets.size.observations
     most = int(min(n / enough / (1 - THIN_SHARE), MOST_CODES))
-    distinct = None if variable.levels else _quantiles.few_distinct(variable.values, most)
+    distinct = (
+        None
+        if variable.levels or variable.censored
+        else _quantiles.few_distinct(variable.values, most)
+    )
     if distinct is None or len(distinct) < 2:
         return variable
     codes = _quantiles.label(variable.values, distinct)

@@ -44,6 +44,7 @@ class Rules(NamedTuple):
     crosses_w: bool = True  # the slices of W's columns multiply
     adjusts: bool = False  # for W inside its slices; see conditioning.py
     least_scatter: Scatter = Scatter.TOTAL  # what an envelope or a classifier needs
+    censors: bool = False  # the method takes a censored y
     tested: bool = False  # the estimator offers tests
     streams: bool = False  # the estimator can go on from a fit
 

@@ -10,7 +10,12 @@ from csdr._support.typing import Floats, Input
 
 
 def apply_edges(targets: Targets, rules: Rules) -> Targets:
-    """Replace each number by that of the interval that it falls in."""
+    """Replace each number by that of the interval that it falls in. Every route passes here."""
+    if targets.y[0].censored and not rules.censors:
+        raise ValueError(
+            "y is censored, and slices of it would show the directions of the censoring too. "
+            'SoftEnvelopeSDR, with the kernel "sir", and CPSIR take a censored y.'
+        )
     if not targets.size.total:
         return targets
     if rules.edges is not None:
@@ -60,7 +65,7 @@ def _edges_by_column(variables: list[Variable], edges: Input, name: str) -> list
 
 def _read_edges(given: Input, name: str) -> Floats:
     if np.ndim(given) == 1 and len(given):
-        _, cuts, levels, _ = read_variables(given, name, len(given))[0]
+        _, cuts, levels, *_ = read_variables(given, name, len(given))[0]
         if levels is None and not np.isnan(cuts).any() and (cuts[1:] > cuts[:-1]).all():
             return cuts
     raise ValueError(f"{name} must be increasing numbers or dates. Got {given!r}.")

@@ -7,6 +7,7 @@ import numpy as np
 from csdr._data.targets import Targets
 from csdr._data.variables import Variable, as_numbers, varying_columns
 from csdr._design.design import Design, Layout, Rules, Scatter, SliceCount
+from csdr._design.hazard import Hazard
 from csdr._native import _labels, _quantiles
 from csdr._native._labels import count
 from csdr._support.typing import Floats, Indices, Labels
@@ -85,6 +86,9 @@ def slice_response(targets: Targets, n_slices: SliceCount, within: Labels | None
     Each column of y is cut inside those before it.
     """
     columns = varying_columns(targets.y)
+    if columns[0].censored:  # these slices only fix the signs
+        score = Hazard.of(columns[0].values, targets.weights).main(columns[0].values)[0]
+        columns = [Variable("y", score.round(9))]
     if n_slices is not None and len(columns) > 1:
         n_slices = max(2, round(n_slices ** (1 / len(columns))))
     places = None

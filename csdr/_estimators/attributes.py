@@ -14,14 +14,14 @@ _PUBLIC = Fit._fields[: Fit._fields.index("support")]
 _NAMES = [f"{field}_" for field in _PUBLIC]
 
 
-def keep_fit(estimator: Any, columns: Columns, fit: Fit, *, tested: bool) -> None:
+def keep_fit(estimator: Any, columns: Columns, fit: Fit) -> None:
     fitted = dict(zip(_NAMES, fit, strict=False))
     fitted["n_components_"] = len(fit.components)
     if fit.support is not None:
         fitted["support_"] = fit.support
     if fit.tuning:
         fitted |= {f"{k}_": value for k, value in fit.tuning._asdict().items() if value is not None}
-    if tested:
+    if hasattr(estimator, "dimension_test"):
         fitted["_evidence"] = fit.evidence
     if fit.stream:
         fitted["_stream"] = fit.stream

@@ -83,6 +83,8 @@ def _decode(value: Any) -> Any:
 
 def _without_rows(value: Any) -> Any:
     """An origin may be a row of the data, and each extreme is a value of some row."""
+    if isinstance(value, Stream):
+        return value.measured(value.tails)
     if isinstance(value, Moments):
         return value.about(_mean(value))
     if isinstance(value, Summary) and value.extremes is not None:

@@ -88,7 +88,7 @@ class Predictor(BaseEstimator):
         method, data, names = method_of(reducer), training.data, training.encoder.names
         solve = partial(fit_in_memory, n_jobs=reducer.n_jobs)
         fit = solve(method, data)
-        keep_fit(reducer, Columns(len(names), names), fit, tested=method.rules.tested)
+        keep_fit(reducer, Columns(len(names), names), fit)
         scores = held_out_scores(method, data, fit, solve)
         fitted = {
             "reducer_": reducer,
@@ -137,6 +137,10 @@ def prepare(
     given = given._replace(y=y, weight_type=reducer.weight_type)
     training = read_training(X, given, predictor.training_only)
     targets = training.data.targets
+    if targets.y[0].censored:
+        raise ValueError(
+            "y is censored. Put SoftEnvelopeSDR or CPSIR in a Pipeline before a survival model."
+        )
     as_given = labels[slice(None) if targets.rows is None else targets.rows]
     response, outputs = predictor._response(targets.y[0], as_given)
     extras = targets.w if isinstance(reducer, ReducerWithW) else []

@@ -197,7 +197,7 @@ def fit_estimator(estimator: Reducer, X: Input, given: Given) -> None:
         data = read_data(X, given)
         columns = Columns.of(X, data.table.n_columns)
         fit = fit_in_memory(method, data, estimator.n_jobs)
-    keep_fit(estimator, columns, fit, tested=method.rules.tested)
+    keep_fit(estimator, columns, fit)
 
 
 def fit_in_memory(method: Direct, data: Data, n_jobs: int | None) -> Fit:

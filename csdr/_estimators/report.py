@@ -22,14 +22,25 @@ class Report(Printable):
     def sections(self) -> list[Section]:
         return self.tables
 
+    def to_frame(self, table: str = "Loadings") -> Any:
+        """Return the table whose title starts so, as a pandas data frame."""
+        for section in self.tables:
+            if section.title.lower().startswith(table.lower()):
+                heads = [
+                    head or ("name", "value")[k] for k, (head, _) in enumerate(section.columns)
+                ]
+                columns = zip(heads, (values for _, values in section.columns), strict=True)
+                return Printable.to_frame(Report([Section(section.title, list(columns))]))
+        raise ValueError(f"table must be one of {[s.title for s in self.tables]}. Got {table!r}.")
+
     def __contains__(self, text: str) -> bool:
         return text in repr(self)
 
 
 def make_report(estimator: Any) -> Report:
-    tested = fit_of(estimator).evidence is not None
+    evidence = fit_of(estimator).evidence
     sections = [_overview(estimator), _slices(estimator), _eigenvalues(estimator)]
-    if tested:
+    if evidence and evidence.kernel.has_tests:
         sections += estimator.dimension_test(max_dimension=MOST_ROWS - 1).sections()
         sections += estimator.coordinate_test().sections()
     return Report([*sections, _loadings(estimator)])

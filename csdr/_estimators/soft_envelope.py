@@ -5,17 +5,19 @@ from typing import ClassVar
 from csdr._estimators.docstrings import documented
 from csdr._estimators.parameters import SHRINKAGE_OR_PRIOR, SLICES, read_shrinkage, slicing_rules
 from csdr._estimators.reducer import ReducerWithW
+from csdr._estimators.tested import HasTests
 from csdr._methods.soft_envelope import SoftEnvelope
 from csdr._support.scikit import Constraints, StrOptions
 
 
 @documented
-class SoftEnvelopeSDR(ReducerWithW):
+class SoftEnvelopeSDR(HasTests, ReducerWithW):
     """Directions of X for y, made more accurate by a W that is known only in training.
 
     This is csdr's own method. It regresses smooth features of y and W on X, under a prior that the
     data choose, and keeps the part that concerns y. There is nothing to tune and no resampling. A
-    W that says nothing is ignored, and the prior helps without one.
+    W that says nothing is ignored, and the prior helps without one. With the kernel "sir", y may be
+    `csdr.censored(time, event)`.
 
     Parameters
     ----------
@@ -65,7 +67,9 @@ class SoftEnvelopeSDR(ReducerWithW):
         self.n_jobs = n_jobs
 
     def _method(self) -> SoftEnvelope:
-        rules = slicing_rules(self.kernel, self.n_slices, crosses_w=False)
+        rules = slicing_rules(
+            self.kernel, self.n_slices, crosses_w=False, censors=self.kernel == "sir"
+        )
         of_means = not rules.kernel.second_order
         wanted = "learned" if of_means and self.shrinkage == "auto" else self.shrinkage
         return SoftEnvelope(rules, self.n_components, read_shrinkage(wanted, of_means=of_means))

@@ -84,9 +84,11 @@ def _fit_or_wait(estimator: Streams, method: Direct, columns: Columns, source: S
     try:
         fit = method.fit(source)
     except TooLittleDataError as reason:
-        keep_waiting(estimator, columns, source.stream.without_rows(), str(reason))
+        keep_waiting(
+            estimator, columns, source.stream.measured(None, keep_few_rows=True), str(reason)
+        )
     else:
-        keep_fit(estimator, columns, fit, tested=method.rules.tested)
+        keep_fit(estimator, columns, fit)
 
 
 def _resume(estimator: Streams, method: Direct) -> Stream | None:

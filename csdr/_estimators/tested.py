@@ -15,6 +15,8 @@ class HasTests(Reducer):
     ) -> TestTable:
         """Test each null dimension, from 0, against a larger one.
 
+        With an envelope, this and `coordinate_test` are of the kernel of y alone.
+
         Parameters
         ----------
         method : "robust" or "normal", default="robust"
@@ -61,7 +63,12 @@ def _evidence_of(estimator: HasTests) -> Evidence:
     fit = fit_of(estimator)
     if fit.evidence is None:
         raise ValueError(
-            f"Tests need more rows than features and slices together, but there are "
-            f"{fit.n_samples:g} rows and {len(fit.mean)} features."
+            f"Tests need more rows than features and slices together, and a y that is not "
+            f"censored. This fit had {fit.n_samples:g} rows and {len(fit.mean)} features. An "
+            "estimator with an envelope that was stored with csdr 0.1 must be fitted again."
+        )
+    if not fit.evidence.kernel.has_tests:
+        raise ValueError(
+            f"The kernel {fit.evidence.kernel.name!r} has no such tests. Use `permutation_test`."
         )
     return fit.evidence

@@ -18,6 +18,7 @@ from csdr._estimators.parameters import (
     unless_auto,
 )
 from csdr._estimators.streaming import StreamsWithW
+from csdr._estimators.tested import HasTests
 from csdr._methods.two_stage import TwoStage
 from csdr._support.random import RandomState
 from csdr._support.scikit import Constraints, Interval, StrOptions
@@ -25,7 +26,7 @@ from csdr._support.typing import Input
 
 
 @documented
-class TwoStageSDR(StreamsWithW):
+class TwoStageSDR(HasTests, StreamsWithW):
     """Sufficient dimension reduction with additional information (Hung, Liu and Lu, 2016).
 
     The first stage uses y and W to find an envelope: the leading `nu` eigenvectors E of

@@ -22,8 +22,13 @@ class ChiSquare(NamedTuple):
     def p_value(self) -> float:
         return float(chdtrc(self.df, self.statistic))
 
-    def either(self, other: "ChiSquare") -> "ChiSquare":
-        """The more significant of two nearly independent tests, by Sidak's rule."""
-        best = min(self, other, key=lambda test: test.p_value)
-        p_value = best.p_value * (2 - best.p_value)
+    def either(self, other: "ChiSquare", share: float = 0.5) -> "ChiSquare":
+        """The more significant of two nearly independent tests, by Sidak's rule.
+
+        The other gets this share of the level.
+        """
+        p_value, best = min(
+            (-math.expm1(math.log1p(-min(test.p_value, 1 - 1e-16)) / own), test)
+            for test, own in ((self, 1 - share), (other, share))
+        )
         return best._replace(statistic=float(chdtri(best.df, p_value))) if p_value else best

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import null_space, orth
 
 from csdr._design.design import Layout
@@ -152,7 +153,7 @@ class Evidence:
         return np.linalg.qr(np.hstack([rare, np.eye(len(rare))]))[0].T[rare.shape[1] :]
 
     @cached_property
-    def precisions(self) -> tuple[Floats, Floats]:
+    def precisions(self) -> tuple[NDArray[Any], NDArray[Any]]:
         """The inverse covariance of u in each slice, and pooled over those of each group."""
         basis, ridge = self.eigenbasis(), _core.EXACT_FIT * np.eye(len(self.vectors))
         own = basis.squares - basis.means[:, :, np.newaxis] * basis.means[:, np.newaxis]
@@ -287,7 +288,10 @@ def _measure(evidence: Evidence, sample: Sample, probe: Probe) -> Tails:
         slope,
         bool(tilts),
     )
-    counted = probe.weights * factors**2
-    effect = counted @ probe.relative / counted.sum() if tilts and counted.any() else 1.0
-    rows = sample.n * probe.weights.sum() / sample.design.size.total
-    return Tails(rows, found[0], found[1], float(effect))
+    counted, size = probe.weights * factors**2, sample.design.size
+    weighted = tilts and size.uneven and counted.any()
+    effect = (
+        counted @ probe.sampling / counted.sum() * size.total / size.squares if weighted else 1.0
+    )
+    rows = sample.n * probe.weights.sum() / size.total
+    return Tails(rows, found[0], found[1], found[2], float(effect))

@@ -65,6 +65,11 @@ class TestTable(Printable):
             columns.append(("note", self.notes))
         return [Section(self.title, [(self.heading, self.hypothesis), *columns])]
 
+    def _columns(self) -> dict[str, Any]:
+        names = "statistic", "df", "adjusted", "adjusted_df", "p_value"
+        found = {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+        return {self.heading: self.hypothesis, **found, "note": list(self.notes) or ""}
+
 
 def dimension_table(evidence: Evidence, method: str, max_dimension: int | None) -> TestTable:
     basis = evidence.eigenbasis()

@@ -54,7 +54,13 @@ def measure_tails(
         return scores @ axes, None if slope is None else slope @ axes
 
     pairs = along(None if ordinary is None else ordinary.T), along(residual_axes(directions))
-    return [_influences(x, scores, shares, probe, n, factors, b, hessian) for x, b in pairs]
+    counted = shares * probe.sampling * (factors**2 if hessian else factors)
+    own, lengths = pairs[1][0] ** 2, np.einsum("ij,ij->i", scores, scores)
+    with_others = ((counted * lengths) @ own - counted @ own**2) / (counted.sum() or 1)
+    return [
+        *(_influences(x, scores, shares, probe, n, factors, b, hessian) for x, b in pairs),
+        with_others / max(scores.shape[1] - 1, 1),
+    ]
 
 
 def _influences(
@@ -74,10 +80,10 @@ def _influences(
     square = x * x
     excess, off = square - 1, 1 - np.eye(x.shape[1])
     # Under uneven sampling weights a row counts by its weight twice.
-    copies, twice = probe.copies, shares * probe.relative / (shares @ probe.relative)
+    copies, twice = probe.copies, shares * probe.sampling / (shares @ probe.sampling)
     counted = twice * (factors**2 if hessian else factors)
     total = counted.sum() or 1.0
-    alike = twice if hessian else counted / total if np.ptp(probe.relative) else shares
+    alike = twice if hessian else counted / total if np.ptp(probe.sampling) else shares
     if not hessian:
         influence = excess
         local = gram(excess, counted) + off * total
@@ -109,7 +115,7 @@ def normal_tails(n: float, directions: Floats, size: int) -> Tails:
         return np.array([variances, variances, (27 + 33 * own) / n])
 
     axes = residual_axes(directions)
-    return Tails(n, of(np.eye(size)), of(axes.T @ axes))
+    return Tails(n, of(np.eye(size)), of(axes.T @ axes), np.ones(axes.shape[1]))
 
 
 def blend_tails(parts: list[Tails], n: float, directions: Floats, size: int) -> Tails:
@@ -124,8 +130,9 @@ def blend_tails(parts: list[Tails], n: float, directions: Floats, size: int) -> 
         parts.append(normal_tails(unmeasured, directions, size))
     if len(parts) == 1:
         return parts[0]._replace(n=n)
-    rows, *kinds, _ = map(np.array, zip(*parts, strict=True))
+    rows, *kinds = map(np.array, zip(*(part[:3] for part in parts), strict=True))
     shares = rows / rows.sum()
     weights = np.array([shares, shares, shares**2])
     by_direction, by_feature = (np.einsum("kc,ckij->kij", weights, kind) for kind in kinds)
-    return Tails(n, by_direction, by_feature)
+    known = [part.with_others for part in parts if part.with_others is not None]
+    return Tails(n, by_direction, by_feature, shares @ known if len(known) == len(parts) else None)

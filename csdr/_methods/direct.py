@@ -79,6 +79,12 @@ class Direct:
         """The estimate of a fixed method, for the core to make."""
         return self.rules.kernel.direct
 
+    def spectrum(self, sample: Sample) -> Spectrum:
+        return sample.spectrum(self.compiled(sample))
+
+    def replicates(self, sample: Sample, count: int) -> Floats:
+        return sample.replicate(self.compiled(sample, resampled=True), count)
+
     def without_envelope(self) -> "Direct":
         """The kernel whose eigenvalues are tested. A prior has no part in that."""
         return replace(self, shrinkage=None) if self.shrinkage == "learned" else self

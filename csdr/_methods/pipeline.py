@@ -46,7 +46,5 @@ def _stream_after(method: MomentMethod, source: Source, sample: Sample, fit: Fit
         stream = Stream.of(design.keys, summary, method.rules, design.layout.columns)
     else:
         return None
-    tails = fit.evidence and fit.evidence.tails
-    return stream._replace(
-        summary=stream.summary._replace(earlier=[tails] if tails else [])
-    ).without_rows()
+    tails = fit.evidence.tails if fit.evidence else None
+    return stream.measured(tails, keep_few_rows=isinstance(source, Streamed))

@@ -27,7 +27,7 @@ INDEX_EDGES = ndtri(np.arange(1, 5) / 5)  # SAVE sees W through five slices of i
 class SoftEnvelope(Direct):
     def design(self, targets: Targets, columns: int) -> Design:
         design = direct_design(targets, self.rules, columns)
-        if not targets.w and self.shrinkage != "learned":
+        if not targets.w and self.shrinkage != "learned" and not targets.y[0].censored:
             return design
         targets = targets._replace(y=varying_columns(targets.y))
         if not self.rules.kernel.by_slice:
@@ -57,6 +57,8 @@ class SoftEnvelope(Direct):
         dimension, has_signal = choose_dimension(self, sample, soft, evidence, tests)
         if dimension > 1:
             soft = self._spectrum(sample, dimension, len(direct.vectors))
+        if _basis(sample).targets.y[0].censored:  # slices of it would show the censoring
+            evidence = None
         return make_fit(self.rules, sample, soft, dimension, has_signal, evidence)
 
     def compiled(self, sample: Sample, *, resampled: bool = False) -> _core.Method:
@@ -67,11 +69,12 @@ class SoftEnvelope(Direct):
         return _basis(sample).method(self.rules.kernel, size, sample.whitened.spread, dimension)
 
     def without_envelope(self) -> Direct:
-        return Direct(self.rules, self.n_components, self.shrinkage).without_envelope()
+        rules = self.rules._replace(censors=False)
+        return Direct(rules, self.n_components, self.shrinkage).without_envelope()
 
     def _spectrum(self, sample: Sample, dimension: int, limit: int) -> Spectrum:
         """The components are limited by y's slices as well as by its features."""
-        found = sample.spectrum(replace(self, n_components=dimension).compiled(sample))
+        found = replace(self, n_components=dimension).spectrum(sample)
         found.values[limit:] = 0
         return found._replace(vectors=found.vectors[:limit])
 

@@ -11,7 +11,7 @@ from csdr._methods.protocol import Fit
 from csdr._moments.design_effect import design_effect
 from csdr._moments.sample import whiten
 from csdr._moments.scan import scan
-from csdr._moments.sources import Source
+from csdr._moments.sources import InMemory, Source
 from csdr._moments.summary import Summary
 from csdr._moments.wild import warn_of_wild_values
 
@@ -41,6 +41,9 @@ class Sparse(Direct):
         else:
             summary = scan(factor.rows.columns(support), design, source.threads)
         assert self.shrinkage != "learned"
+        if source.data and design.clusters is not None:  # their tests read the rows
+            chosen = source.data._replace(table=source.data.table.columns(support))
+            source = InMemory(chosen, source.threads)
         fit = self.solve(whiten(source, design, summary, self.rules.kernel, self.shrinkage))
 
         dimension, has_signal = len(fit.components), fit.has_signal

@@ -14,6 +14,7 @@ from csdr._moments.sources import Source
 from csdr._moments.summary import Summary
 from csdr._native import _core
 from csdr._support.errors import TooLittleDataError
+from csdr._support.resources import check_memory
 from csdr._support.typing import Floats, totals_by
 
 
@@ -59,6 +60,13 @@ class Sample(NamedTuple):
             moments, layout, self.n, extremes=self.summary.extremes
         )
         return self._replace(whitened=plain)
+
+    def replicate(self, method: _core.Method, count: int) -> Floats:
+        """The first directions of each resample, on the full sample's Z scale."""
+        resamples, size = self.resamples(), self.whitened.dimensions
+        check_memory(4 * len(resamples) * count * size, "Ask for fewer resamples")
+        values, flat = self.whitened.replicate(method, resamples, count, self.threads)
+        return flat.reshape(len(values), count, size)
 
     def resamples(self) -> _core.Resamples:
         """All but those that have lost a class, whose directions would be arbitrary."""

@@ -105,5 +105,5 @@ def _take_probe(table: Table, design: Design, distances: Floats) -> Probe:
         design.tilts.values[rows] if design.tilts else ones,
         weights / chance,
         np.maximum(weights, 1) if design.size.repeats else ones,
-        weights * (design.size.total / design.size.squares) if design.size.uneven else ones,
+        ones if design.size.repeats else weights,
     )

@@ -15,12 +15,12 @@ from csdr._design.design import Design, Layout, Rules, Scatter
 from csdr._design.draws import draw
 from csdr._design.edges import apply_edges, plain_edges
 from csdr._design.keys import check_keys
-from csdr._design.planning import Recipe, check_moment_size, checked_design, probe_size
+from csdr._design.planning import PROBE_ROWS, Recipe, check_moment_size, checked_design, probe_size
 from csdr._design.slicing import distinct_rows
 from csdr._moments.moments import Moments
 from csdr._moments.scan import scan
 from csdr._moments.sources import Measure, Revision
-from csdr._moments.summary import Summary
+from csdr._moments.summary import Summary, Tails
 from csdr._moments.wild import glimpse
 from csdr._support.typing import Floats, Indices, Input, Labels
 
@@ -31,6 +31,7 @@ class Stream(NamedTuple):
     columns: int  # of X; features of a binned W may follow
     scatter: Scatter
     edges: list[Input]  # of y and of W. The keys are numbers of their intervals
+    tails: Tails | None = None  # of all the rows, while the summary still has a probe
 
     @classmethod
     def of(cls, keys: Targets, summary: Summary, rules: Rules, columns: int) -> "Stream":
@@ -59,14 +60,20 @@ class Stream(NamedTuple):
         )
         summary = first.regroup(mine, groups).merge(second.regroup(theirs, groups))
         keys = both.take(rows)._replace(weights=summary.moments.weights)
-        return self._replace(keys=keys, summary=summary, scatter=scatter)
+        return self._replace(keys=keys, summary=summary, scatter=scatter, tails=None)
 
-    def without_rows(self) -> "Stream":
-        replicates = self.summary.replicates
-        kept = replicates if isinstance(replicates, Moments) else None
-        return self._replace(
-            summary=self.summary._replace(replicates=kept, probe=None, glimpse=None)
-        )
+    def measured(self, tails: Tails | None, *, keep_few_rows: bool = False) -> "Stream":
+        """Without rows, and with the fourth moments that they gave.
+
+        A few may stay until more have come: moments that are measured chunk by chunk are rough.
+        """
+        summary, probe = self.summary, self.summary.probe
+        kept = summary.replicates if isinstance(summary.replicates, Moments) else None
+        summary = summary._replace(replicates=kept, glimpse=None)
+        if keep_few_rows and probe and len(probe.rows) < PROBE_ROWS:
+            return self._replace(summary=summary, tails=tails)
+        summary = summary._replace(probe=None, earlier=[tails] if tails else summary.earlier)
+        return self._replace(summary=summary, tails=None)
 
 
 class Streamed(NamedTuple):

@@ -14,14 +14,14 @@ from csdr._support.typing import Floats, Labels
 
 
 class Probe(NamedTuple):
-    """A bounded sample of the rows, for fourth moments. It is dropped at the end of the fit."""
+    """A bounded sample of the rows, for fourth moments. A pickle never holds it."""
 
     rows: Floats  # of X, and of any features
     cells: Labels
     tilts: Floats
     weights: Floats  # how much of the data each stands for
     copies: Floats  # how many identical observations it is
-    relative: Floats  # its sampling weight, over the weighted mean of those
+    sampling: Floats  # its own sampling weight
 
 
 class Tails(NamedTuple):
@@ -35,6 +35,7 @@ class Tails(NamedTuple):
     n: float
     by_direction: Floats  # (3, r, r), for the kernel's eigenvectors, less any rare part
     by_feature: Floats  # (3, p, p), for each feature's standardised residual on the others
+    with_others: Floats | None = None  # (p,): a residual's mean square product with another score
     design_effect: float = 1.0  # of pHd's tilts, under sampling weights
 
 

@@ -49,6 +49,15 @@ class Printable:
     def sections(self) -> list[Section]:
         raise NotImplementedError
 
+    def to_frame(self) -> Any:
+        """Return the numbers as a pandas data frame. This needs pandas."""
+        import pandas as pd
+
+        return pd.DataFrame(self._columns())
+
+    def _columns(self) -> dict[str, Any]:
+        return dict(self.sections()[0].columns)
+
     def __repr__(self) -> str:
         return "\n\n".join(section.text() for section in self.sections())
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, StrOptions
 from sklearn.utils._set_output import _get_output_config
 
@@ -11,6 +12,7 @@ __all__ = [
     "StrOptions",
     "check_parameters",
     "pop_requests",
+    "take_rows",
     "wraps_output",
 ]
 
@@ -29,6 +31,10 @@ def check_parameters(estimator: Any) -> None:
         estimator._validate_params()
         if setting and len(_valid_settings) < 1024:
             _valid_settings.add(setting)
+
+
+def take_rows(data: Any, rows: Any) -> Any:
+    return None if data is None else _safe_indexing(data, rows)
 
 
 def wraps_output(estimator: Any) -> bool:

@@ -8,7 +8,7 @@ from oracles import baseline, plain
 from support import ESTIMATORS, each, extras, fit, make_data
 
 import csdr
-from csdr._analysis.resampling import replicate_directions, sampled
+from csdr._analysis.resampling import sampled
 from csdr._analysis.study import read_study
 from csdr._data.targets import Given
 from csdr._design.draws import Bootstrap
@@ -54,7 +54,7 @@ def test_lanes_agree_with_lapack(estimator):
     )
     with sampled(method, data, 1, Bootstrap(2, 0)) as sample:
         sample.summary.replicates.weights[:] = 1
-        found = replicate_directions(sample, method.compiled(sample), 2)[0]
+        found = sample.replicate(method.compiled(sample), 2)[0]
         expected = sample.spectrum(method.compiled(sample)).vectors[:2]
     assert_allclose(
         found * np.sign((found * expected).sum(axis=1, keepdims=True)), expected, atol=1e-8

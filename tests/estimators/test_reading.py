@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy.stats import CensoredData, ecdf
 from sklearn.feature_selection import SelectFromModel
 from sklearn.linear_model import LinearRegression
 from support import ESTIMATORS, each, extras, fit, make_data
@@ -71,7 +72,8 @@ def test_loadings(ax, with_intervals):
 def test_scores_by_class(ax, components):
     labels = pd.Series(np.array(NAMES)[np.digitize(y, [-1, -0.3, 0.3, 1])], name="$x^$")
     plot.scores(csdr.SIR(2).fit(X, labels), X, labels, components=components, ax=ax)
-    assert sum(len(points.get_offsets()) for points in ax.collections) == 300
+    assert len(ax.collections) == 5
+    assert components == 0 or sum(len(points.get_offsets()) for points in ax.collections) == 300
     assert all(escape(name) in drawn_text(ax) for name in [*NAMES, labels.name])
 
 
@@ -139,3 +141,49 @@ def test_features_can_be_selected_whatever_their_units(estimator):
     selector = SelectFromModel(estimator).fit(X, y, **extras(estimator, W))
     assert selector.get_support().tolist() == [True, False, False, False, False]
     assert_allclose(selector.estimator_.feature_importances_.sum(), 1)
+
+
+def covers_data(ax):
+    ax.figure.canvas.draw()
+    return ax.get_legend().get_window_extent().y0 < ax.get_window_extent().y1 - 1
+
+
+def test_two_classes_show_as_densities_with_their_risk(ax):
+    labels, groups = np.where(y > 0, NAMES[0], NAMES[3]), pd.Series(W > 0, name=NAMES[1])
+    partial = csdr.PartialSIR(1).fit(FRAME, labels, W=groups)
+    plot.scores(partial, FRAME, labels, W=groups, ax=ax)
+    risks = [line.get_ydata() for line in ax.figure.axes[1].lines]
+    assert len(ax.collections) == len(risks) == 2
+    assert all(risk[0] < 0.05 and risk[-1] > 0.95 for risk in risks)
+    assert escape(f"{NAMES[1]} = True") in drawn_text(ax)
+    assert not covers_data(ax)
+
+
+def test_calibration(ax):
+    model = csdr.SDRClassifier().fit(X[:100], y[:100] > 0)
+    plot.calibration(model, X[100:], y[100:] > 0, n_bins=4, ax=ax)
+    predicted, seen = ax.lines[0].get_data()
+    assert_allclose(np.mean(predicted), model.predict_proba(X[100:])[:, 1].mean())
+    assert_allclose(np.mean(seen), np.mean(y[100:] > 0))
+
+
+def test_survival_curves(ax):
+    time, event = np.exp(y).round(1), W > -1
+    fitted = csdr.CPSIR(1).fit(X, csdr.censored(time, event))
+    plot.survival(fitted, X, csdr.censored(time, event), n_groups=2, ax=ax)
+    score = fitted.transform(X)[:, 0]
+    rows, (steps, heights) = score > np.median(score), ax.lines[1].get_data()
+    expected = ecdf(CensoredData.right_censored(time[rows], ~event[rows])).sf
+    assert_allclose(heights[1:], expected.evaluate(steps[1:]))
+
+
+def test_a_scree_with_signs_descends(ax):
+    plot.scree(csdr.PHD(2).fit(X, X[:, 0] * X[:, 1]), ax=ax)
+    assert (np.diff(ax.lines[0].get_ydata()) <= 0).all()
+    assert "negative" in drawn_text(ax)
+    assert not covers_data(ax)
+
+
+def test_a_surface_says_when_w_was_ignored(ax):
+    plot.surface(csdr.TwoStageSDR(1, nu=5, n_bootstrap=8).fit(X, y, W=W), ax=ax)
+    assert "W was ignored" in drawn_text(ax)

@@ -20,7 +20,8 @@ def not_for_sampling_weights(estimator):
     return {"check_sample_weight_equivalence_on_dense_data": "sampling weights are not repeats"}
 
 
-@pytest.mark.parametrize("cls", CLASSES)
+# The check shuffles rows with tied times, whose order counts in CPSIR; see test_censored.py.
+@pytest.mark.parametrize("cls", [cls for cls in CLASSES if cls is not csdr.CPSIR])
 def test_frequency_weights_are_equivalent_to_repeats(cls):
     check = estimator_checks.check_sample_weight_equivalence_on_dense_data
     check(cls.__name__, cls(weight_type="frequency"))

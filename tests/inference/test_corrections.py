@@ -55,3 +55,22 @@ def test_repeats_do_not_hide_that_x_fits_anything():
     assert sir.has_signal_ is None
     with pytest.raises(ValueError, match="more rows than features"):
         sir.dimension_test()
+
+
+@pytest.mark.parametrize("cls", [csdr.SAVE, csdr.PHD])
+def test_many_skewed_features(cls):
+    def p_value(rng):
+        found = cls(1).fit(rng.exponential(size=(2000, 30)), rng.standard_normal(2000))
+        return found.dimension_test(max_dimension=0).p_value[0]
+
+    assert 0.02 < level(p_value, 400) < 0.07
+
+
+def test_correlated_heavy_tails_get_no_p_value():
+    X, y, _ = make_data(1000)
+    X[:, 1:4] = np.exp(
+        0.7 * (0.3 * X[:, 1:4] + np.random.default_rng(1).standard_normal((1000, 1)))
+    )
+    table = csdr.SAVE().fit(X, y).coordinate_test({"together": [1, 2, 3], "alone": 1})
+    assert np.isnan(table.p_value).tolist() == [True, False]
+    assert "one at a time" in table.notes[0]
