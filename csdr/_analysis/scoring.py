@@ -113,10 +113,10 @@ def _concordance_of(model: Pipeline, X: Input, y: Input, sample_weight: Input = 
 
 
 def concordance(times: Floats, risks: Floats, weights: Floats) -> float:
-    """Harrell's: the share of pairs in which the earlier event has the higher risk. Ties count half.
+    """Harrell's: the share of pairs in which the earlier event has the higher risk.
 
-    `times` are signed ranks, as in `Variable`. Each pair is counted at the highest bit in which its
-    two places in time differ, which takes n log^2 n.
+    Ties count half. `times` are signed ranks, as in `Variable`. Each pair is counted at the highest
+    bit in which its two places in time differ, which takes n log^2 n.
     """
     places = 2 * np.abs(times).astype(np.intp) + (times < 0)  # a censored row outlasts its ties
     ranks = np.unique(risks, return_inverse=True)[1]

@@ -259,12 +259,16 @@ def _save(
     a, b, c = permutation_coefficients(basis.sizes, basis.groups, centred, effects)
     spread = np.einsum("jr,hjr->h", axes, basis.noise.squares @ axes)
     own_spread = np.einsum("hjj->h", own)
-    blend = _pooled_share(r)
+    blend, rows = _pooled_share(r), basis.sizes / effects
+    pooled_spread = np.average(spread, weights=rows) if basis.reweighting else own_spread
     fourth = (1 - blend) * (local.sum() + 2 * r * spread) + blend * (
-        pooled.sum() + 2 * r * (spread if basis.reweighting else own_spread)
+        pooled.sum() + 2 * r * pooled_spread
     )
+    # A row's square is compared with the mean under the weights, not under their squares.
+    shifts = spread - np.einsum("hjj->h", squares)
+    fourth -= 2 * ((1 - blend) * shifts + blend * np.average(shifts, weights=rows))
     terms = a * (fourth - r * (2 * r - 1)) + b * own_spread**2 + c * (own**2).sum(axis=(1, 2))
-    mean, rows = effects @ terms / 2, basis.sizes / effects
+    mean = effects @ terms / 2
     two, three = _traces(pooled)
     # Whitening few rows leaves their products less room to vary.
     room = max(1 - r / evidence.free_rows, 0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from csdr._moments.summary import Probe, Tails
-from csdr._support.typing import Floats, Labels
+from csdr._support.typing import Floats, Labels, totals_by
 
 
 def residual_axes(directions: Floats) -> Floats:
@@ -83,7 +83,12 @@ def _influences(
     copies, twice = probe.copies, shares * probe.sampling / (shares @ probe.sampling)
     counted = twice * (factors**2 if hessian else factors)
     total = counted.sum() or 1.0
-    alike = twice if hessian else counted / total if np.ptp(probe.sampling) else shares
+    # To pool, the slices' own levels of weight are taken out. Only X's effect on it is left.
+    cells = np.unique(probe.cells, return_inverse=True)[1] if np.ptp(probe.sampling) else None
+    alike = selves = twice
+    if cells is not None:
+        alike = twice * (totals_by(cells, shares) / totals_by(cells, twice))[cells] ** 2
+        alike, selves = alike / alike.sum(), twice if hessian else counted / total
     if not hessian:
         influence = excess
         local = gram(excess, counted) + off * total
@@ -102,8 +107,8 @@ def _influences(
         )
         local = off * (gram(square, counted) + cross + cross.T) + np.diag(twice @ influence**2)
 
-    alone = 3 * off * gram(square * square, (counted / total if hessian else alike) ** 2 / copies)
-    own = (alike**2 / copies) @ np.square(influence * influence)
+    alone = 3 * off * gram(square * square, (counted / total if hessian else selves) ** 2 / copies)
+    own = (selves**2 / copies) @ np.square(influence * influence)
     alone += np.diag(own / total**2 if hessian else own)
     return np.array([local / total, gram(excess, alike) + off, alone])
 
