@@ -11,6 +11,7 @@ demo: .venv/with-plot
 	$(BIN)/python examples/pima.py
 
 test: .venv/with-test
+	$(BIN)/pip install -q --group examples
 	$(BIN)/pytest -q -n auto --maxprocesses 4
 
 lint: .venv/with-test

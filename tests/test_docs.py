@@ -25,6 +25,8 @@ PUBLIC = {
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text("utf-8")
+    if "sksurv" in text:
+        pytest.importorskip("sksurv")
     exec(compile("\n".join(BLOCK.findall(text)), page.name, "exec"), {})
     plt.close("all")
     for picture in tmp_path.glob("*.png"):
