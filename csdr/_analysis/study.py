@@ -9,7 +9,7 @@ from csdr._data.frames import is_dask
 from csdr._data.targets import Data, Given, read_data
 from csdr._estimators.attributes import keep_fit
 from csdr._estimators.columns import Columns, read_known_table
-from csdr._estimators.predictors import Predictor, prepare
+from csdr._estimators.predictors import Predictor, as_reduced, prepare
 from csdr._estimators.reducer import Reducer, ReducerWithW, fit_in_memory, method_of
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
 from csdr._support.typing import Input
@@ -55,6 +55,7 @@ def read_study(estimator: Any, X: Input, given: Given, *, as_fitted: bool) -> St
         names, data = training.encoder.names, training.data
         if not _uses_w(reducer, as_fitted):
             data = data._replace(targets=data.targets._replace(w=[]))
+        data = as_reduced(reducer, data) if as_fitted else data
         if as_fitted and hasattr(estimator, "reducer_"):
             reducer = estimator.reducer_
         return Study(reducer, data, Columns(len(names), names))
