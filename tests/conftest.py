@@ -1,6 +1,7 @@
 import matplotlib
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 from csdr._native import _core
 
@@ -15,3 +16,10 @@ def simd_path(request):
     _core.use_simd_path(request.param)
     yield request.param
     _core.use_simd_path(before)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _one_blas_thread(request):
+    """The tests run side by side, and BLAS's threads spin while they wait for a core."""
+    with threadpool_limits(None if request.path.name == "test_threads.py" else 1):
+        yield

@@ -55,8 +55,8 @@ class Variable(NamedTuple):
 def read_variables(
     data: Input, name: str, n_rows: int, *, bool_as_number: bool = False
 ) -> list[Variable]:
-    if type(data) is np.ndarray and data.dtype.names and name == "y":
-        return [_read_censored(data, n_rows)]
+    if isinstance(data, np.ndarray) and data.dtype.names and name == "y":
+        return [_read_censored(np.asarray(data), n_rows)]
     columns = _split_columns(data, name)
     if not columns:
         raise ValueError(f"{name} has no columns.")

@@ -1,6 +1,5 @@
 """Predictions from one table: encode it, reduce it, and learn a link on the scores."""
 
-from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,7 +10,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from csdr._data.table import read_table
-from csdr._data.targets import Data, Given, SampleSize
+from csdr._data.targets import Data, Given, SampleSize, Targets
 from csdr._data.variables import Variable
 from csdr._design.slicing import direct_design
 from csdr._estimators.attributes import keep_fit, replace_state
@@ -19,13 +18,16 @@ from csdr._estimators.columns import Columns
 from csdr._estimators.docstrings import documented
 from csdr._estimators.parameters import slicing_rules
 from csdr._estimators.persistence import from_state, to_state
-from csdr._estimators.reducer import Reducer, ReducerWithW, fit_in_memory, method_of
+from csdr._estimators.reducer import Reducer, ReducerWithW, fit_in_memory, method_of, warn_without_w
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
 from csdr._estimators.tables import Training, read_new_rows, read_training
+from csdr._methods.direct import Direct
+from csdr._methods.protocol import Fit
 from csdr._moments.design_effect import design_effect
 from csdr._prediction.encoder import Encoder
 from csdr._prediction.held_out import held_out_scores
 from csdr._prediction.link import Link, fit_mean, fit_odds
+from csdr._support.resources import core_threads
 from csdr._support.scikit import Constraints, StrOptions, check_parameters
 from csdr._support.typing import Floats, Input, totals_by
 
@@ -85,16 +87,22 @@ class Predictor(BaseEstimator):
             Each row's cluster, such as its subject, if rows of one cluster are dependent.
         """
         reducer, training, outputs = prepare(self, X, Given(y, W, sample_weight, groups=groups))
-        method, names, rows = method_of(reducer), training.encoder.names, training.data
-        data = as_reduced(reducer, rows)
-        solve = partial(fit_in_memory, n_jobs=reducer.n_jobs)
-        fit = solve(method, data)
+        method, names = method_of(reducer), training.encoder.names
+        if not training.data.targets.w and not isinstance(reducer, SoftEnvelopeSDR):
+            warn_without_w(reducer, Given(y))
+
+        def solve(method: Direct, data: Data) -> Fit:
+            return fit_in_memory(method, as_reduced(reducer, data), reducer.n_jobs)
+
+        fit = solve(method, training.data)
         keep_fit(reducer, Columns(len(names), names), fit)
-        scores = held_out_scores(method, data, fit, solve)
+        scores, targets = held_out_scores(method, training.data, fit, solve)
+        with core_threads(1):  # its matrices are too small for BLAS's threads
+            link = self._fit_link(scores, targets.y[0], _row_weights(targets, scores))
         fitted = {
             "reducer_": reducer,
             "_encoder": training.encoder,
-            "_link": self._fit_link(scores, rows.targets.y[0], _row_weights(rows, scores)),
+            "_link": link,
             "_withheld": training.withheld,
         }
         replace_state(self, fitted | outputs | training.columns.attributes())
@@ -167,9 +175,9 @@ def as_reduced(reducer: Reducer, data: Data) -> Data:
     return data._replace(targets=targets._replace(weights=weights, size=size))
 
 
-def _row_weights(data: Data, scores: Floats) -> Floats:
+def _row_weights(targets: Targets, scores: Floats) -> Floats:
     """They add up to the number of independent rows that the link has to learn from."""
-    targets, size = data.targets, data.targets.size
+    size = targets.size
     design = direct_design(targets, slicing_rules("sir", "auto"), scores.shape[1])
     effect = design_effect(design._replace(clusters=targets.clusters), None, read_table(scores))
     weights = np.ones(size.n_rows) if targets.weights is None else targets.weights

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from csdr._data.targets import Data, SampleSize
+from csdr._data.targets import Data, SampleSize, Targets
 from csdr._methods.direct import Direct
 from csdr._methods.protocol import Fit
 from csdr._support.errors import TooLittleDataError
@@ -23,56 +23,59 @@ AMPLE_ROWS = 200
 Solve = Callable[[Direct, Data], Fit]
 
 
-def held_out_scores(method: Direct, data: Data, fit: Fit, solve: Solve) -> Floats:
-    """Each row's scores from a fit without it, turned to match the components of `fit`."""
-    scores = data.table.project(fit.mean, fit.components, 1)
-    clusters = data.targets.clusters
-    if (fit.n_samples if clusters is None else clusters.max()) > AMPLE_ROWS * data.table.n_columns:
-        return scores
-    folds, result = _deal_folds(data, scores), scores.copy()
+def held_out_scores(method: Direct, data: Data, fit: Fit, solve: Solve) -> tuple[Floats, Targets]:
+    """Each row's scores from a fit without it, turned to match the components of `fit`.
+
+    A row that stands for several may be shared between folds, so the rows' targets come too.
+    """
+    scores, clusters = data.table.project(fit.mean, fit.components, 1), data.targets.clusters
+    units = data.targets.size.effective if clusters is None else clusters.max()
+    if units > AMPLE_ROWS * data.table.n_columns:
+        return scores, data.targets
+    rows, folds, weights = _deal_folds(data.targets, scores[:, 0])
+    data, scores = _take(data, rows, weights), scores[rows]
     if fit.support is None:  # but a selection of features must be repeated
         method = method.fixed(fit)
+    result = scores.copy()
     for fold in np.unique(folds):
-        rows = np.flatnonzero(folds != fold)
-        others = _take(data, rows)
+        kept, left_out = np.flatnonzero(folds != fold), folds == fold
+        others = _take(data, kept, None if weights is None else weights[kept])
         found = _fit_fold(method, others, len(fit.components), solve)
         if found is not None:
             own = data.table.project(found.mean, found.components, 1)
-            turn = _turn(own[rows], scores[rows], others.targets.weights)
-            result[folds == fold] = own[folds == fold] @ turn + (
-                (found.mean - fit.mean) @ fit.components.T
-            )
-    return result
+            turn = _turn(own[kept], scores[kept], others.targets.weights)
+            result[left_out] = own[left_out] @ turn + (found.mean - fit.mean) @ fit.components.T
+    return result, data.targets
 
 
-def _deal_folds(data: Data, scores: Floats) -> Indices:
-    """In the order of y and then of the score, so that row order and units change nothing.
+def _deal_folds(targets: Targets, score: Floats) -> tuple[Indices, Indices, Floats | None]:
+    """The row, fold and weight of each piece.
 
-    Copies of a row stay together, and so do clusters.
+    Observations, or clusters, are dealt out in the order of y and then of the score, so that the
+    folds are alike, and the order and units of the rows change nothing.
     """
-    clusters = data.targets.clusters
+    rows, weights, clusters = np.arange(len(score)), targets.weights, targets.clusters
+    keys = [score / (np.abs(score).max() or 1), targets.y[0].values]
     if clusters is not None:
-        means = (
-            totals_by(clusters, own) / np.bincount(clusters)
-            for own in (scores[:, 0], data.targets.y[0].values)
-        )
-        return np.lexsort([own.round(9) for own in means]).argsort()[clusters] % N_FOLDS
-    first = scores[:, 0] / (np.abs(scores[:, 0]).max() or 1)
-    keys = np.array([first.round(7), data.targets.y[0].values])
-    order = np.lexsort(keys)
-    starts = np.diff(keys[:, order], prepend=np.nan).any(axis=0)
-    folds = np.empty(len(order), np.intp)
-    folds[order] = starts.cumsum() % N_FOLDS
-    return folds
+        means = [(totals_by(clusters, key) / np.bincount(clusters)).round(7) for key in keys]
+        return rows, np.lexsort(means).argsort()[clusters] % N_FOLDS, weights
+    ties = [w.values for w in targets.w]
+    order = np.lexsort([*ties, keys[0].round(7), keys[1]])
+    if weights is None or not targets.size.repeats:
+        return order, rows % N_FOLDS, None if weights is None else weights[order]
+    dealt = (np.append(0, weights[order].cumsum())[:, np.newaxis] - 1 - range(N_FOLDS)) // N_FOLDS
+    counts = np.diff(dealt, axis=0)
+    places, folds = counts.nonzero()
+    return order[places], folds, counts[places, folds]
 
 
-def _take(data: Data, rows: Indices) -> Data:
+def _take(data: Data, rows: Indices, weights: Floats | None) -> Data:
     targets = data.targets.take(rows)
     y, w = ([own.without_unused_levels() for own in group] for group in (targets.y, targets.w))
-    size = SampleSize.of(targets.weights, len(rows), targets.size.repeats)
+    size = SampleSize.of(weights, len(rows), targets.size.repeats)
     if targets.clusters is not None:
         targets = targets._replace(clusters=np.unique(targets.clusters, return_inverse=True)[1])
-    return Data(data.table.take(rows), targets._replace(y=y, w=w, size=size))
+    return Data(data.table.take(rows), targets._replace(y=y, w=w, weights=weights, size=size))
 
 
 def _fit_fold(method: Direct, data: Data, dimension: int, solve: Solve) -> Fit | None:

@@ -21,7 +21,9 @@ CURVED, CROSSED, CROSSED_WAVES = 6, 3, 3  # how many scores get splines and prod
 # far row of a spectrum took R^2 below -1.
 SCORE_MARGIN, Y_MARGIN = 0.5, 0.1
 # The variances that are tried for the line, the splines and the products, in units of the noise.
-VARIANCES = np.array(list(itertools.product([1, 10, 100, 1e6], *[[0, 0.1, 1, 10, 100, 1e4]] * 2)))
+VARIANCES = np.array(
+    list(itertools.product([1, 10, 100, 1e3, 1e6], *[[0, 0.1, 1, 10, 100, 1e4]] * 2))
+)
 COST = 2  # in nats, of each curved part; 1 to 3 did alike on real tasks
 CHUNK_ROWS = 1 << 14
 GRID_STEPS = 256  # along a score; pooling then moves a probability by under 0.001
@@ -82,22 +84,24 @@ class Link(NamedTuple):
         return np.clip(np.concatenate(parts) + self.intercept, self.least, self.most)
 
 
-def _candidates(curves: Curves) -> tuple[Floats, Floats]:
-    """Each candidate's prior standard deviation for each term, and the logarithm of its chance."""
+def _candidates(curves: Curves) -> tuple[Floats, Floats, Floats]:
+    """Each candidate's variances, its standard deviation for each term, and its log chance."""
     parts = curves.part_of_term()
     distinct = VARIANCES[(VARIANCES[:, 2] == 0) | (parts[-1] == 2)]
-    return np.sqrt(distinct[:, parts]), -COST * np.count_nonzero(distinct[:, 1:], axis=1)
+    return distinct, np.sqrt(distinct[:, parts]), -COST * np.count_nonzero(distinct[:, 1:], axis=1)
 
 
-def _moments(curves: Curves, scores: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats]:
-    """The means of the terms and y, and their sums of products about those."""
-    sums = products = np.zeros(1)
+def _moments(curves: Curves, scores: Floats, ys: Floats, weights: Floats) -> tuple[Floats, Floats]:
+    """For each column of y and its weights: the means of the terms and y, and their products."""
+    size = len(curves.part_of_term()) + 1
+    sums, products = np.zeros((ys.shape[1], size)), np.zeros((ys.shape[1], size, size))
     for rows, terms in curves.terms(scores):
-        both = np.column_stack([terms, y[rows]])
-        weighted = both.T * weights[rows]
-        sums, products = sums + weighted.sum(axis=1), products + weighted @ both
-    mean = sums / weights.sum()
-    return mean, products - np.outer(sums, mean)
+        for k, (y, roots) in enumerate(zip(ys[rows].T, np.sqrt(weights[rows].T), strict=True)):
+            both = np.column_stack([terms, y]) * roots[:, np.newaxis]
+            sums[k] += roots @ both
+            products[k] += both.T @ both
+    means = sums / weights.sum(axis=0)[:, np.newaxis]
+    return means, products - sums[:, :, np.newaxis] * means[:, np.newaxis]
 
 
 def _posteriors(products: Floats, scales: Floats) -> tuple[Floats, Floats, Floats]:
@@ -115,8 +119,8 @@ def fit_mean(scores: Floats, y: Floats, weights: Floats) -> Link:
     span = np.ptp(y)
     scaled = (y - centre) / span
     weights = weights * _trust_in_normality(scores - curves.centre, scaled, weights)
-    mean, products = _moments(curves, scores, scaled, weights)
-    scales, chances = _candidates(curves)
+    (mean,), (products,) = _moments(curves, scores, scaled[:, np.newaxis], weights[:, np.newaxis])
+    _, scales, chances = _candidates(curves)
     coefficients, explained, determinants = _posteriors(products, scales)
     left = np.maximum(1 - explained / products[-1, -1], 1e-12)
     chances = softmax(chances - (determinants + (weights.sum() - 1) * np.log(left)) / 2)
@@ -139,14 +143,16 @@ def _trust_in_normality(scores: Floats, y: Floats, weights: Floats) -> float:
 
 def fit_odds(scores: Floats, classes: Indices, weights: Floats) -> Link:
     """Logistic regression under the candidate that Laplace's approximation favours."""
-    most_rounds = 4  # the choice depends on the fit, and seldom moves after the second
+    most_rounds = 6  # each changes one part's variance
     curves, shares = Curves.of(scores, weights), np.bincount(classes, weights) / weights.sum()
     scores, classes, weights = _pooled(curves, scores, classes, weights)
-    scales, chances = _candidates(curves)
+    variances, scales, chances = _candidates(curves)
     link = Link(curves, np.zeros((scales.shape[1], len(shares))), np.log(shares))
     tried: list[int] = []
     for _ in range(most_rounds):
-        choice = int((chances + _log_evidence(link, scores, classes, weights, scales)).argmax())
+        near = np.flatnonzero((variances != variances[tried[-1] if tried else 0]).sum(axis=1) <= 1)
+        evidence = _log_evidence(link, scores, classes, weights, scales[near])
+        choice = int(near[(chances[near] + evidence).argmax()])
         if choice in tried:
             break
         tried.append(choice)
@@ -173,12 +179,11 @@ def _log_evidence(
     link: Link, scores: Floats, classes: Indices, weights: Floats, scales: Floats
 ) -> Floats:
     """By the quadratic expansion about this link of each class's likelihood against the rest."""
-    odds = link(scores)
-    chances, total = softmax(odds, axis=1), np.zeros(len(scales))
-    for k in range(odds.shape[1] == 2, odds.shape[1]):
-        variance = np.maximum(chances[:, k] * (1 - chances[:, k]), 1e-9)
-        working = odds[:, k] + ((classes == k) - chances[:, k]) / variance
-        _, products = _moments(link.curves, scores, working, weights * variance)
+    odds, total = link(scores), np.zeros(len(scales))
+    chances, own = softmax(odds, axis=1), np.arange(odds.shape[1] == 2, odds.shape[1])
+    variance = np.maximum(chances * (1 - chances), 1e-9)[:, own]
+    working = odds[:, own] + ((classes[:, np.newaxis] == own) - chances[:, own]) / variance
+    for products in _moments(link.curves, scores, working, weights[:, np.newaxis] * variance)[1]:
         _, explained, determinants = _posteriors(products, scales)
         total += (explained - determinants) / 2
     return total

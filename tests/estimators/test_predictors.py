@@ -273,3 +273,10 @@ def test_did_w_help_a_predictor(reducer):
     ):
         chances = clone(own).fit(rows[:200], labels[:200]).predict_proba(rows[200:])
         assert_allclose(score, -log_loss(labels[200:], chances))
+
+
+def test_few_distinct_rows_of_noise_predict_nothing():
+    rng = np.random.default_rng(0)
+    table, y = pd.DataFrame({"site": rng.choice(["a", "b", "c"], 400)}), rng.standard_normal(400)
+    assert_allclose(SDRClassifier().fit(table, y > 0).predict_proba(table), 0.5, atol=0.12)
+    assert_allclose(SDRRegressor().fit(table, y).predict(table), 0, atol=0.3)
