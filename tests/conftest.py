@@ -1,3 +1,5 @@
+from contextlib import nullcontext
+
 import matplotlib
 import pytest
 from hypothesis import settings
@@ -21,5 +23,5 @@ def simd_path(request):
 @pytest.fixture(autouse=True, scope="module")
 def _one_blas_thread(request):
     """The tests run side by side, and BLAS's threads spin while they wait for a core."""
-    with threadpool_limits(None if request.path.name == "test_threads.py" else 1):
+    with nullcontext() if request.path.name == "test_threads.py" else threadpool_limits(1):
         yield
