@@ -32,3 +32,17 @@ class ChiSquare(NamedTuple):
             for test, own in ((self, 1 - share), (other, share))
         )
         return best._replace(statistic=float(chdtri(best.df, p_value))) if p_value else best
+
+
+class Outcome(NamedTuple):
+    """A textbook statistic, with its law for a normal X and the law that this sample implies."""
+
+    statistic: float = math.nan
+    df: float = math.nan
+    normal: ChiSquare = ChiSquare()
+    robust: ChiSquare = ChiSquare()
+    note: str = ""  # why there is no test
+
+    @classmethod
+    def of(cls, statistic: float, df: float, robust: ChiSquare) -> "Outcome":
+        return cls(statistic, df, ChiSquare(statistic, df), robust)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.linalg import null_space, qr
 
+from csdr._inference.chi_square import Outcome
 from csdr._inference.evidence import Evidence
 from csdr._inference.null_laws import (
-    Outcome,
     coordinate_outcome,
     dimension_outcome,
     testable_dimensions,

@@ -13,7 +13,7 @@ from csdr._design.design import Design
 from csdr._design.hazard import events_and_risk, places
 from csdr._design.slicing import direct_design
 from csdr._inference.dimension import by_features
-from csdr._inference.evidence import gather_evidence
+from csdr._inference.gathering import gather_evidence
 from csdr._methods.direct import Direct, choose_dimension, make_fit
 from csdr._methods.protocol import Fit
 from csdr._moments.sample import Sample, Spectrum

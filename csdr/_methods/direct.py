@@ -12,7 +12,8 @@ from csdr._design.design import Design, Rules
 from csdr._design.draws import Bootstrap
 from csdr._design.slicing import direct_design
 from csdr._inference.dimension import by_bic, by_tests
-from csdr._inference.evidence import Evidence, gather_evidence
+from csdr._inference.evidence import Evidence
+from csdr._inference.gathering import gather_evidence
 from csdr._methods import pipeline
 from csdr._methods.protocol import Fit, Shrinkage
 from csdr._moments.sample import Sample, Spectrum

@@ -15,7 +15,7 @@ from csdr._design.design import Design, Scatter
 from csdr._design.draws import Bootstrap
 from csdr._design.slicing import direct_design, envelope_design
 from csdr._inference.dimension import by_bic, by_cells
-from csdr._inference.evidence import gather_evidence
+from csdr._inference.gathering import gather_evidence
 from csdr._methods.direct import Direct, bic_penalty, choose_dimension, make_fit
 from csdr._methods.protocol import Fit, Tuning
 from csdr._moments.folds import check_classes, fold_batches

@@ -60,7 +60,7 @@ def test_stored_cases_give_what_they_gave(path, monkeypatch):
     if path.parts[-3] == "format1":  # it lacks what weights' effects and products' tests need
         monkeypatch.setattr(SampleSize, "uneven", False)
         monkeypatch.setattr(scan, "Probe", lambda *fields: Probe(*fields[:-1], fields[-1] ** 0))
-        monkeypatch.setattr("csdr._inference.null_laws.products_test", lambda *_: None)
+        monkeypatch.setattr("csdr._inference.square_laws.products_test", lambda *_: None)
     case, record = CASES[path.stem], pickle.loads(path.read_bytes())
     stored = pickle.loads(record["estimator"])
     assert stored.get_params(deep=False).keys() == type(stored)().get_params().keys()
