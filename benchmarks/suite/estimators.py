@@ -153,3 +153,37 @@ class DidWHelp(OnPaperModel):
 
     def time_did_w_help(self):
         csdr.did_w_help(csdr.SoftEnvelopeSDR(), self.X, self.y, W=self.W, random_state=0)
+
+
+class Predictors(OnPaperModel):
+    param_names = ("predictor", "size")
+    params = (["SDRRegressor", "SDRClassifier"], list(SIZES))
+
+    def setup(self, name, size):
+        self.draw(size)
+        self.y = self.y if name == "SDRRegressor" else self.y > 0
+        self.predictor = getattr(csdr, name)().fit(self.X, self.y, W=self.W)
+
+    def time_fit(self, *_):
+        self.predictor.fit(self.X, self.y, W=self.W)
+
+    def time_predict(self, *_):
+        self.predictor.predict(self.X)
+
+
+class Designs(OnPaperModel):
+    param_names = ("size",)
+    params = (list(SIZES),)
+
+    def setup(self, size):
+        self.draw(size)
+        self.rows = np.arange(len(self.y))
+
+    def time_sampling_weights(self, _):
+        csdr.SIR().fit(self.X, self.y, sample_weight=1 + self.rows % 7)
+
+    def time_clusters(self, _):
+        csdr.SIR().fit(self.X, self.y, groups=self.rows // 5)
+
+    def time_censored(self, _):
+        csdr.CPSIR().fit(self.X, csdr.censored(self.y, self.rows % 3 > 0))

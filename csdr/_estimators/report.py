@@ -7,7 +7,7 @@ import numpy as np
 
 from csdr._estimators.attributes import fit_of
 from csdr._estimators.columns import feature_names
-from csdr._support.display import Column, Printable, Section
+from csdr._support.display import Column, Printable, Section, as_frame
 
 MOST_ROWS = 12  # of slices, eigenvalues and tests; loadings are listed in full
 TUNING = "nu_", "xi_", "envelope_dim_"
@@ -26,11 +26,7 @@ class Report(Printable):
         """Return the table whose title starts so, as a pandas data frame."""
         for section in self.tables:
             if section.title.lower().startswith(table.lower()):
-                heads = [
-                    head or ("name", "value")[k] for k, (head, _) in enumerate(section.columns)
-                ]
-                columns = zip(heads, (values for _, values in section.columns), strict=True)
-                return Printable.to_frame(Report([Section(section.title, list(columns))]))
+                return as_frame(section.named_columns())
         raise ValueError(f"table must be one of {[s.title for s in self.tables]}. Got {table!r}.")
 
     def __contains__(self, text: str) -> bool:

@@ -52,11 +52,11 @@ class SoftEnvelope(Direct):
             return super().solve(sample)
         direct = sample.spectrum(self.rules.kernel.direct)
         evidence = gather_evidence(self.rules.kernel, sample, direct)
-        soft = self._spectrum(sample, 1, len(direct.vectors))
+        limit = len(direct.vectors)
+        ranked = self._spectrum(sample, 1, limit) if self.n_components == "bic" else direct
         tests = partial(by_features, sample.unshrunk().whitened, _basis(sample))
-        dimension, has_signal = choose_dimension(self, sample, soft, evidence, tests)
-        if dimension > 1:
-            soft = self._spectrum(sample, dimension, len(direct.vectors))
+        dimension, has_signal = choose_dimension(self, sample, ranked, evidence, tests)
+        soft = self._spectrum(sample, dimension, limit)
         if _basis(sample).targets.y[0].censored:  # slices of it would show the censoring
             evidence = None
         return make_fit(self.rules, sample, soft, dimension, has_signal, evidence)

@@ -17,6 +17,11 @@ class Section(NamedTuple):
         columns = [[head, *map(_format, values)] for head, values in self.columns]
         return list(zip(*columns, strict=True))
 
+    def named_columns(self) -> dict[str, Any]:
+        """A list of facts has no heads of its own."""
+        columns = enumerate(self.columns)
+        return {head or ("name", "value")[k]: list(values) for k, (head, values) in columns}
+
     def text(self) -> str:
         rows = [row for row in self.cells() if any(row)]
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
@@ -45,18 +50,22 @@ def _format(value: Any) -> str:
     return str(value)
 
 
+def as_frame(columns: dict[str, Any]) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(columns)
+
+
 class Printable:
     def sections(self) -> list[Section]:
         raise NotImplementedError
 
     def to_frame(self) -> Any:
         """Return the numbers as a pandas data frame. This needs pandas."""
-        import pandas as pd
-
-        return pd.DataFrame(self._columns())
+        return as_frame(self._columns())
 
     def _columns(self) -> dict[str, Any]:
-        return dict(self.sections()[0].columns)
+        return self.sections()[0].named_columns()
 
     def __repr__(self) -> str:
         return "\n\n".join(section.text() for section in self.sections())

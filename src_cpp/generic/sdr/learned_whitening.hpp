@@ -42,7 +42,7 @@ inline void update_variances(const Regression& fit, const Spectrum& axes, const 
                              double n, const std::vector<double>& copies,
                              std::vector<double>& variances) {
   // The variances' own prior is worth this many observations of 1, as in Student's t with 3 degrees
-  // of freedom. Fewer chased noise at 60 rows, and more gave up the gain on uneven effects.
+  // of freedom. 6 adds 2% to the regret on real tasks, and 1.5 falls behind SIR on one.
   constexpr double kPriorCount = 3;
   const Matrix on_axes = product(axes.vectors, loadings);
   Matrix coefficients = fit.correlations, residuals = fit.correlations, used(1, axes.values.cols());
@@ -85,7 +85,7 @@ inline void add_null_part(Matrix& root, const Spectrum& axes, const Matrix& cros
 // themselves.
 inline Whitening learn_whitening(const Standardized& z, Whitening whitening,
                                  const Responses& responses, double n, bool shrinks) {
-  constexpr Index kSteps = 3;  // more changed the regret on real tasks by under 1%
+  constexpr Index kSteps = 3;  // 6 change the regret on real tasks by under 1%
   const Matrix cross = product(z.root, z.centred.covariance_of_x());
   std::vector<Index> varying;
   for (Index j = 0; j < cross.cols(); ++j) {

@@ -85,7 +85,7 @@ class Priors {
   Matrix log_determinants;  // in a single row, of the covariance that each gives a response
 
   // The chance of each strength rises and then falls as its fourth root, about an R^2 of 1/6. Its
-  // tails are long, so that the data decide; heavier or lighter ones did worse on real tasks.
+  // tails are long, so that the data decide; roots from 2 to 10 move the regret by under 1%.
   static const std::array<double, kStrengths>& log_chances() {
     static const std::array<double, kStrengths> chances = [] {
       std::array<double, kStrengths> logs{};

@@ -133,8 +133,8 @@ class Regression {
   // Ranks are safe, but they bend a y that is linear in X. So y itself is preferred as far as it
   // leaves less noise, by the ratio of normal likelihoods.
   Matrix rank_or_value(const Matrix& noise) const {
-    // A skewed y fits its few large rows well and orders the others badly. With a factor below 3
-    // that cost accuracy on prices and durations.
+    // A skewed y fits its few large rows well and orders the others badly. A factor of 1 adds 2% to
+    // the regret on real tasks.
     constexpr double kDistrust = 3;
     const Real ratio = larger(noise[0][0], kSlack) / larger(noise[1][1], kSlack);
     Matrix score(1, responses_.count());
