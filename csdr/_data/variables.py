@@ -132,7 +132,11 @@ def _read_column(column: Input, name: str, bool_as_number: bool) -> Variable:
     numbers = [_as_number(level) for level in levels]
     if None not in numbers:
         return Variable(name, np.array(numbers)[codes])
-    if len(numbers) - numbers.count(None) > MOST_NUMERIC_LEVELS:
+    # Each NaN may be an object of its own, and so a level.
+    if (
+        sum(number is not None and not math.isnan(number) for number in numbers)
+        > MOST_NUMERIC_LEVELS
+    ):
         raise ValueError(
             f"{name} mixes numbers with labels such as {levels[numbers.index(None)]!r}. Use NaN "
             "for a missing number."

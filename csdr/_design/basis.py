@@ -24,6 +24,7 @@ MOST_W_LEVELS = 12  # only the commonest levels of a column of W get an indicato
 # linear. W is held closer, as its few far rows would set its slope. Products get a soft bound.
 Y_BOUND, W_BOUND, SOFT_BOUND = 4.0, 2.5, 1.5
 N_WAVES = 9  # half-periods of y's rank: what ten slices can see. Smoother features cover two.
+FARTHEST = 1e150  # weighted sums of such values stay finite
 CHUNK_ROWS = 1 << 13  # so that temporaries stay in cache
 
 
@@ -97,13 +98,15 @@ def _fit_rule(variable: Variable, weights: Floats | None, most_levels: int | Non
         shares = (totals / totals.sum()).round(12)
         order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)][:most_levels]
         return Levels(np.append(distinct, [np.nan, np.nan])[order], shares[order])
-    quantiles = _quantiles.quantiles(values, weights, N_KNOTS)
+    quantiles = _quantiles.quantiles(values, weights, N_KNOTS).clip(-FARTHEST, FARTHEST)
     centre = float(quantiles[N_KNOTS // 2 - 1] + quantiles[N_KNOTS // 2]) / 2
     deviation = float(np.abs(quantiles - centre).sum()) / N_KNOTS
     seen = ~np.isnan(values)
     if deviation == 0:
         own = None if weights is None else weights[seen]
-        deviation = float(np.average(np.abs(values[seen] - centre), weights=own))
+        deviation = float(
+            np.average(np.abs(values[seen].clip(-FARTHEST, FARTHEST) - centre), weights=own)
+        )
     # A value that fills several quantiles gets their middle rank.
     first, after = quantiles.searchsorted(quantiles), quantiles.searchsorted(quantiles, "right")
     starts = first == np.arange(N_KNOTS)

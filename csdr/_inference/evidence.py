@@ -189,8 +189,10 @@ class Evidence:
         moved = weights[:, np.newaxis] * centres
         totals = add_up(weights, slices, size)
         means = add_up(sums - moved, slices, size) / totals[:, np.newaxis]
+        # The core takes a slice with next to no weight for an empty one.
+        effects = np.divide(totals / totals.sum(), shares, out=np.ones(size), where=shares > 0)
         if not self.kernel.fits_slices:
-            return Reweighting(totals / totals.sum() / shares, means, scatters[:0])
+            return Reweighting(effects, means, scatters[:0])
         cross = add_up(np.einsum("ci,cj->cij", sums - moved / 2, centres), groups, len(scatters))
         scatters -= cross + cross.mT
         if len(scatters) >= size:
@@ -200,7 +202,7 @@ class Evidence:
         else:  # the slices' own covariances were not kept, so take them to be equal
             within = (scatters.sum(axis=0) - means.T * totals @ means) / totals.sum()
             second = within + means[:, :, np.newaxis] * means[:, np.newaxis]
-        return Reweighting(totals / totals.sum() / shares, means, second)
+        return Reweighting(effects, means, second)
 
     def eigenbasis(self) -> Eigenbasis:
         vectors, by_slice = self.vectors, self.kernel.fits_slices

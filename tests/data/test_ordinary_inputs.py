@@ -293,3 +293,10 @@ def test_large_frames_are_read_by_column(order):
     frame = pd.DataFrame(np.asarray(large, order=order), copy=False)
     assert_same_fit(csdr.SAVE(2).fit(frame, response), expected, 1e-12)
     assert_same_scores(expected.transform(frame), expected.transform(large), 1e-12)
+
+
+def test_labels_whose_gaps_are_distinct_objects():
+    labels = np.array([float("nan") if w > 0.5 else "ab"[int(w > -0.5)] for w in W], object)
+    expected = np.where(W > 0.5, None, labels)
+    partial = csdr.PartialSIR(1)
+    assert_same_scores(scores(partial, X, y, labels), scores(partial, X, y, expected))
