@@ -1,7 +1,8 @@
 """Tables of tests: of the dimension, and of features."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -15,6 +16,7 @@ from csdr._inference.null_laws import (
     dimension_outcome,
     testable_dimensions,
 )
+from csdr._inference.wald import Sandwich
 from csdr._support.display import Column, Printable, Section
 from csdr._support.errors import check_count
 from csdr._support.typing import Floats, Indices
@@ -91,16 +93,34 @@ def coordinate_table(
         raise ValueError(
             f"dimension is for the SIR kernels, in the range [1, {limit}]. Got {dimension!r}."
         )
-    named = _read_groups(groups, names)
-    standardised = basis.directions * evidence.whitened.deviation
+    test = partial(coordinate_outcome, evidence, basis, dimension=dimension)
+    return _feature_table(
+        basis.directions, evidence.whitened.deviation, names, groups, test, method
+    )
+
+
+def wald_table(sandwich: Sandwich, deviation: Floats, names: list[str], groups: Any) -> TestTable:
+    return _feature_table(
+        sandwich.root, deviation, names, groups, lambda axes, _: sandwich.outcome(axes), "robust"
+    )
+
+
+def _feature_table(
+    directions: Floats,
+    deviation: Floats,
+    names: list[str],
+    groups: Any,
+    test: Callable[[Floats, Indices], Outcome],
+    method: str,
+) -> TestTable:
+    named, standardised = _read_groups(groups, names), directions * deviation
     # Combinations of the features that are constant; none if X has full rank.
     relations = null_space(standardised) if len(standardised) < len(names) else None
     outcomes = []
     for _, members in named:
         axes, features = _own_axes(standardised, relations, members)
-        varies = evidence.whitened.deviation[members].any()
-        found = len(features) and coordinate_outcome(evidence, basis, axes, features, dimension)
-        outcomes.append(found or Outcome(note="the others determine it" if varies else "constant"))
+        note = "the others determine it" if deviation[members].any() else "constant"
+        outcomes.append(test(axes, features) if len(features) else Outcome(note=note))
     return _table("Coordinate", "dropped", [name for name, _ in named], outcomes, method)
 
 

@@ -57,7 +57,7 @@ class Direct:
         waves = np.cos(np.pi * np.outer(np.arange(1, SMOOTH_SCORES + 1), ranks))
         return sample.whitened.learn_from_slices(waves, sample.independent_rows())
 
-    def revision(self, sample: Sample, source: Source) -> Revision | None:
+    def revision(self, sample: Sample) -> Revision | None:
         return None
 
     def fit(self, source: Source) -> Fit:
@@ -114,10 +114,15 @@ def choose_dimension(
             return 1, None
         found = (tests if evidence.is_simple else by_tests)(evidence)
         return min(max(found, 1), limit), found > 0
+    check_dimension(method, sample, int(wanted), limit)
+    return int(wanted), None
+
+
+def check_dimension(method: Direct, sample: Sample, wanted: int, limit: int) -> None:
     columns = sample.design.layout.columns
-    if int(wanted) <= limit:
-        return int(wanted), None
-    if int(wanted) > columns:
+    if wanted <= limit:
+        return
+    if wanted > columns:
         raise ValueError(f"n_components={wanted} is more than X's {columns} feature(s).")
     if limit == sample.whitened.dimensions:
         raise TooLittleDataError(f"n_components={wanted} is more than X's rank, {limit}.")

@@ -11,7 +11,7 @@ from csdr._design.design import Design, Tilts
 from csdr._design.slicing import direct_design
 from csdr._methods.direct import Direct
 from csdr._moments.sample import Sample
-from csdr._moments.sources import Revision, Source
+from csdr._moments.sources import Revision
 from csdr._native import _core
 from csdr._support.typing import Floats
 
@@ -50,7 +50,7 @@ class Hessian(Direct):
         groups = np.append(design.groups, 1 + np.arange(_core.TILT_CELLS, dtype=np.int32))
         return design._replace(groups=groups, tilts=Tilts(tilts, variance))
 
-    def revision(self, sample: Sample, source: Source) -> Revision | None:
+    def revision(self, sample: Sample) -> Revision | None:
         if not self.of_residuals:
             return None
         # Residuals are those of least squares, unless that leaves none.

@@ -23,8 +23,10 @@ def run(method: MomentMethod, source: Source) -> Fit:
 def take_sample(method: MomentMethod, source: Source, design: Design) -> Sample:
     """One pass over X, and a second if the first shows that the method needs it."""
     sample = _whiten(method, source, *source.summarise(design))
-    revision = method.revision(sample, source)
-    return _whiten(method, source, *source.summarise(design, revision)) if revision else sample
+    revision = method.revision(sample)
+    if revision is None:
+        return sample
+    return _whiten(method, source, *source.summarise(design, revision))._replace(revision=revision)
 
 
 def _whiten(method: MomentMethod, source: Source, design: Design, summary: Summary) -> Sample:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from csdr._design.planning import Recipe
 from csdr._inference.evidence import Evidence
+from csdr._inference.wald import Sandwich
 from csdr._moments.sample import Sample
 from csdr._moments.sources import Revision, Source
 from csdr._moments.stream import Stream
@@ -42,6 +43,7 @@ class Fit(NamedTuple):
     support: NDArray[np.bool_] | None = None
     tuning: Tuning | None = None
     evidence: Evidence | None = None
+    sandwich: Sandwich | None = None
     stream: Stream | None = None
 
 
@@ -59,7 +61,7 @@ class MomentMethod(Recipe, Protocol):
     def learn_prior(self, sample: Sample) -> _core.Whitened:
         """The whitening for `shrinkage="learned"`, from a sample that is not shrunk."""
 
-    def revision(self, sample: Sample, source: Source) -> Revision | None:
+    def revision(self, sample: Sample) -> Revision | None:
         """What a second pass should change, if the method needs one."""
 
     def solve(self, sample: Sample) -> Fit: ...

@@ -16,7 +16,7 @@ from csdr._inference.gathering import gather_evidence
 from csdr._methods.direct import Direct, choose_dimension, make_fit
 from csdr._methods.protocol import Fit
 from csdr._moments.sample import Sample, Spectrum
-from csdr._moments.sources import Revision, Source
+from csdr._moments.sources import Revision
 from csdr._moments.taming import set_aside_wild_values
 from csdr._native import _core, _labels
 
@@ -44,8 +44,8 @@ class SoftEnvelope(Direct):
             _basis(sample).method(self.rules.kernel, sample.independent_rows())
         )
 
-    def revision(self, sample: Sample, source: Source) -> Revision | None:
-        return set_aside_wild_values(sample, source) if self.shrinkage == "learned" else None
+    def revision(self, sample: Sample) -> Revision | None:
+        return set_aside_wild_values(sample) if self.shrinkage == "learned" else None
 
     def solve(self, sample: Sample) -> Fit:
         if sample.design.features is None:

@@ -1,14 +1,12 @@
 """The two-stage method of Hung, Liu and Lu."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral, Real
 from typing import Self
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from csdr._data.targets import Targets
 from csdr._design.design import Design, Scatter
@@ -21,6 +19,7 @@ from csdr._methods.protocol import Fit, Tuning
 from csdr._moments.folds import check_classes, fold_batches
 from csdr._moments.sample import Sample
 from csdr._native import _core
+from csdr._support.progress import Progress, progress_bar
 from csdr._support.resources import check_memory
 from csdr._support.typing import Floats, Indices, Input
 
@@ -155,13 +154,8 @@ class TwoStage(Direct):
             return tuning._replace(loo_accuracy=surface)
         return tuning._replace(variability=surface)
 
-    @contextmanager
-    def _progress(self, total: int, unit: str) -> Iterator[Callable[[int], object] | None]:
-        if not self.verbose:
-            yield None
-            return
-        with tqdm(total=total, unit=unit, desc="Choosing (nu, xi)") as bar:
-            yield bar.update
+    def _progress(self, total: int, unit: str) -> AbstractContextManager[Progress | None]:
+        return progress_bar(self.verbose, "Choosing (nu, xi)", unit, total)
 
     def _given_nu(self, columns: int) -> Indices | None:
         if isinstance(self.nu, str):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from operator import add
 from typing import Any, NamedTuple
 
 import dask
@@ -16,12 +17,12 @@ from csdr._data.variables import read_variables
 from csdr._design.design import Design
 from csdr._design.planning import Recipe, plan_pass, slices_are_given
 from csdr._moments.scan import scan
-from csdr._moments.sources import Measure, Revision, Source
+from csdr._moments.sources import Measure, Revision, Source, Total
 from csdr._moments.stream import Stream, Streamed, read_chunk
 from csdr._moments.summary import Summary
 from csdr._moments.wild import glimpse
 from csdr._support.resources import core_threads
-from csdr._support.typing import Floats, Indices, Input
+from csdr._support.typing import Indices, Input
 
 MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it loses no bits
 
@@ -82,19 +83,21 @@ class Gathered:
         return _entry(self._shares, -1).compute().value
 
     def summarise(self, design: Design, revision: Revision | None = None) -> tuple[Design, Summary]:
-        read = _Sealed(partial(_summarise_part, revision))
-        summaries = [
-            _call(read, part, _paired(self._parts, k), _entry(self._shares, k))
-            for k, part in enumerate(self._parts.X)
-        ]
+        summaries = self._measured(partial(_summarise, revision))
         if revision:
             no_rows = Table([np.empty((0, self._columns))], 0, self._columns)
             design = revision(no_rows, design)[1]
         return design, _merge_tree(summaries, Summary.merge)
 
-    def total(self, measure: Measure) -> Floats:
+    def total(self, design: Design, measure: Measure[Total]) -> Total:
+        return _merge_tree(self._measured(measure), add)
+
+    def _measured(self, measure: Callable[[Table, Design], Any]) -> list[Any]:
         read = _Sealed(partial(_measure_part, measure))
-        return _merge_tree([_call(read, part) for part in self._parts.X], np.add)
+        return [
+            _call(read, part, _paired(self._parts, k), _entry(self._shares, k))
+            for k, part in enumerate(self._parts.X)
+        ]
 
 
 def _gathered(target: Input) -> Any:
@@ -142,10 +145,6 @@ def _merge_present(merge: Callable[[Any, Any], Any], first: _Sealed, second: _Se
     return merge(first.value, second.value)
 
 
-def _measure_part(measure: Measure, part: Input) -> Floats | None:
-    return measure(read_table(part)) if len(part) else None
-
-
 def _index_or_length(part: Input) -> Any:
     return len(part) if row_index(part) is None else row_index(part)
 
@@ -189,9 +188,14 @@ def _hashes(targets: dict[str, Input], n_rows: int) -> Hashes | None:
     return hashes
 
 
-def _summarise_part(
-    revision: Revision | None, part: Input, targets: dict[str, Input], sealed: _Sealed
-) -> Summary | None:
+def _summarise(revision: Revision | None, table: Table, design: Design) -> Summary:
+    table, design = revision(table, design) if revision else (table, design)
+    return scan(table, design, 1)._replace(glimpse=glimpse(table))
+
+
+def _measure_part(
+    measure: Callable[[Table, Design], Any], part: Input, targets: dict[str, Input], sealed: _Sealed
+) -> Any:
     share: _Share = sealed.value
     if len(part) != share.n_rows:
         raise ValueError(
@@ -205,8 +209,7 @@ def _summarise_part(
     for rows in order, share.kept:
         table = table if rows is None else table.take(rows)
     with core_threads(1):
-        table, design = revision(table, share.design) if revision else (table, share.design)
-        return scan(table, design, 1)._replace(glimpse=glimpse(table))
+        return measure(table, share.design)
 
 
 def _first_order(share: _Share, hashes: Hashes | None) -> Indices | None:

@@ -10,7 +10,7 @@ from csdr._design.draws import NEVER_LOST, keep_classes
 from csdr._design.kernels import Kernel
 from csdr._moments.design_effect import design_effect
 from csdr._moments.moments import Moments, add_up
-from csdr._moments.sources import Source
+from csdr._moments.sources import Measure, Revision, Source, Total
 from csdr._moments.summary import Summary
 from csdr._native import _core
 from csdr._support.errors import TooLittleDataError
@@ -30,10 +30,25 @@ class Sample(NamedTuple):
     whitened: _core.Whitened
     design: Design
     summary: Summary
-    threads: int
-    data: Data | None  # if it is in memory
+    source: Source
     design_effect: float
     plain: _core.Whitened | None = None  # the whitening without shrinkage, if it is at hand
+    revision: Revision | None = None  # of the rows, if the summary is of a second pass
+
+    @property
+    def threads(self) -> int:
+        return self.source.threads
+
+    @property
+    def data(self) -> Data | None:
+        return self.source.data
+
+    def total(self, measure: Measure[Total]) -> Total:
+        """A further pass over the rows that were summarised."""
+        revise = self.revision
+        return self.source.total(
+            self.design, (lambda *rows: measure(*revise(*rows))) if revise else measure
+        )
 
     @property
     def n(self) -> float:
@@ -95,7 +110,7 @@ def whiten(
         design = design._replace(layout=layout._replace(y=design.coarser), coarser=None)
         return whiten(source, design, summary, kernel, shrinkage)
     effect = design_effect(design, summary, source.data and source.data.table)
-    return Sample(whitened, design, summary, source.threads, source.data, effect)
+    return Sample(whitened, design, summary, source, effect)
 
 
 def _changes_smoothly(whitened: _core.Whitened, kernel: Kernel) -> bool:

@@ -1,7 +1,7 @@
 """Where moments come from. Memory is here; stream.py and distributed.py have the others."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from csdr._data.table import Table
 from csdr._data.targets import Data
@@ -13,7 +13,8 @@ from csdr._support.typing import Floats
 
 # Changes some rows, and their design, for a second pass. Dask's workers must be able to load it.
 Revision = Callable[[Table, Design], tuple[Table, Design]]
-Measure = Callable[[Table], Floats]  # of some rows, such that those of several parts add up
+Total = TypeVar("Total", Floats, list[Any])
+Measure = Callable[[Table, Design], Total]  # of some rows, such that those of several parts add up
 
 
 class Source(Protocol):
@@ -27,8 +28,8 @@ class Source(Protocol):
     def summarise(self, design: Design, revision: Revision | None = None) -> tuple[Design, Summary]:
         """The design as it was revised, and the summary of all the rows under it."""
 
-    def total(self, measure: Measure) -> Floats:
-        """The sum of a measure over the parts of X."""
+    def total(self, design: Design, measure: Measure[Total]) -> Total:
+        """The sum of a measure over the parts of X, each with its own rows of the design."""
 
 
 class InMemory(NamedTuple):
@@ -42,5 +43,5 @@ class InMemory(NamedTuple):
         table, design = revision(self.data.table, design) if revision else (self.data.table, design)
         return design, scan(table, design, self.threads)
 
-    def total(self, measure: Measure) -> Floats:
-        return measure(self.data.table)
+    def total(self, design: Design, measure: Measure[Total]) -> Total:
+        return measure(self.data.table, design)

@@ -19,10 +19,10 @@ from csdr._design.planning import PROBE_ROWS, Recipe, check_moment_size, checked
 from csdr._design.slicing import distinct_rows
 from csdr._moments.moments import Moments
 from csdr._moments.scan import scan
-from csdr._moments.sources import Measure, Revision
+from csdr._moments.sources import Measure, Revision, Total
 from csdr._moments.summary import Summary, Tails
 from csdr._moments.wild import glimpse
-from csdr._support.typing import Floats, Indices, Input, Labels
+from csdr._support.typing import Indices, Input, Labels
 
 
 class Stream(NamedTuple):
@@ -95,7 +95,7 @@ class Streamed(NamedTuple):
             summary = summary.with_features(design.features.to_array())
         return design, summary.regroup(design.cells, design.groups)
 
-    def total(self, measure: Measure) -> Floats:
+    def total(self, design: Design, measure: Measure[Total]) -> Total:
         raise TypeError("A stream does not keep its rows.")
 
 

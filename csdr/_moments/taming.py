@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from csdr._data.table import Table
 from csdr._design.design import Design
 from csdr._moments.sample import Sample
-from csdr._moments.sources import Measure, Revision, Source
+from csdr._moments.sources import Revision
 from csdr._moments.wild import describe_values, glimpse
 from csdr._support.errors import warn
 from csdr._support.typing import Floats
@@ -26,6 +26,8 @@ FEW = 0.1  # of the values that are not at the centre
 BINS_PER_GAP, N_BINS = 8, 512  # the bins span a factor of 1e50
 CHUNK_ROWS = 1 << 14
 INFLATION = 1.2  # of a column's standard deviation, below which far values do little harm
+
+OfRows = Callable[[Table], Floats]
 
 
 class Taming(NamedTuple):
@@ -50,11 +52,15 @@ class Taming(NamedTuple):
         return f"X holds {describe_values(found, names)}, far from all the other values."
 
 
-def set_aside_wild_values(sample: Sample, source: Source) -> Revision | None:
+def set_aside_wild_values(sample: Sample) -> Revision | None:
     extremes, rows = sample.summary.extremes, sample.summary.glimpse
     assert extremes is not None
     assert rows is not None
-    taming = find_wild_values(rows, extremes, sample.whitened.deviation, source.total)
+
+    def total(measure: OfRows) -> Floats:
+        return sample.total(lambda table, _: measure(table))
+
+    taming = find_wild_values(rows, extremes, sample.whitened.deviation, total)
     if taming is None:
         return None
     warn(
@@ -65,7 +71,7 @@ def set_aside_wild_values(sample: Sample, source: Source) -> Revision | None:
 
 
 def find_wild_values(
-    rows: Table, extremes: Floats, deviations: Floats, total: Callable[[Measure], Floats]
+    rows: Table, extremes: Floats, deviations: Floats, total: Callable[[OfRows], Floats]
 ) -> Taming | None:
     """`rows` are some of X's, and `total` adds a measure up over all of them."""
     columns, centres = _suspects(glimpse(rows).to_array(), extremes, deviations)
