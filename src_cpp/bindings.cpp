@@ -352,6 +352,11 @@ py::tuple bind_fit(const OwnedSample& self, const Method& method) {
                         to_numpy(found.directions));
 }
 
+py::tuple bind_orient(const OwnedSample& self, const Doubles& vectors) {
+  const Estimate found = on_sample(orient, self, to_rows(vectors, self.sample.whitening.root.rows));
+  return py::make_tuple(to_numpy(found.vectors), to_numpy(found.directions));
+}
+
 py::tuple bind_canonical(const OwnedSample& self, const Method& method) {
   require(method.envelope == Envelope::soft, "Only the soft envelope has features.");
   check_method(self.sample, method);
@@ -509,6 +514,69 @@ Doubles bind_batched_eigen(const Doubles& stack, std::optional<Index> leading) {
   return to_numpy(active_target().solver.eigen(symmetric, stack.shape(1), leading));
 }
 
+Terms view_terms(const Input<Label>& factors) {
+  require(factors.ndim() == 2 && factors.size() > 0, "There must be terms of at least one score.");
+  check_labels(factors.data(), factors.size(), kMostFactors);
+  return {factors.data(), factors.shape(0), factors.shape(1)};
+}
+
+Scores view_scores(const Doubles& scores, Terms terms) {
+  require(scores.ndim() == 2 && scores.shape(1) == terms.dimension, "The terms have other scores.");
+  return {scores.data(), scores.shape(0)};
+}
+
+py::tuple bind_evaluate_links(const Input<Label>& factors, const Doubles& values,
+                              const Doubles& coefficients, bool with_slopes) {
+  const Terms terms = view_terms(factors);
+  const Scores scores = view_scores(values, terms);
+  const Array links = to_rows(coefficients, terms.count);
+  Doubles found({links.rows, scores.rows}),
+      slopes({with_slopes ? scores.rows : 0, terms.dimension});
+  double *out = found.mutable_data(), *own = with_slopes ? slopes.mutable_data() : nullptr;
+  without_gil(1, py::none(), [&](Team&) {
+    active_target().links.evaluate(terms, scores, links, out, own);
+    return true;
+  });
+  return py::make_tuple(found, slopes);
+}
+
+Doubles bind_link_products(const Input<Label>& factors, const Doubles& values,
+                           const Doubles& response, const Doubles& weights,
+                           const MaybeDoubles& coefficients, const MaybeDoubles& columns,
+                           Index directions, Index threads) {
+  const Terms terms = view_terms(factors);
+  const Scores scores = view_scores(values, terms);
+  LinkRows rows{scores, per_row(response, scores.rows), per_row(weights, scores.rows)};
+  if (columns) {
+    require(coefficients && coefficients->size() == terms.count && columns->ndim() == 2 &&
+                columns->shape(0) == scores.rows && directions >= 0 &&
+                directions <= terms.dimension,
+            "Derivatives need a coefficient for each term, and the columns of each row.");
+    rows.coefficients = coefficients->data();
+    rows.columns = columns->data();
+    rows.n_columns = columns->shape(1);
+    rows.n_directions = directions;
+  }
+  return to_numpy(without_gil(threads, py::none(), [&](Team& team) {
+    return active_target().links.products(terms, rows, team);
+  }));
+}
+
+py::tuple bind_fit_link(const Doubles& products, const Doubles& shapes, const Doubles& strengths,
+                        std::optional<double> rows, Index rounds) {
+  require(
+      shapes.ndim() == 2 && products.ndim() == 2 && shapes.shape(1) > 0 &&
+          shapes.shape(1) < products.shape(0) && strengths.size() == shapes.shape(0) && rounds >= 0,
+      "The prior must have a strength for each shape, and fewer terms than there are products.");
+  Array square = to_rows(products, products.shape(0));
+  LinkPrior prior{to_rows(shapes, shapes.shape(1)), to_vector(strengths)};
+  const LinkFit fit = without_gil(1, py::none(), [&](Team&) {
+    return active_target().links.fit(std::move(square), std::move(prior), rows, rounds);
+  });
+  return py::make_tuple(to_numpy(fit.swept), to_numpy(fit.strengths), fit.log_determinant,
+                        fit.degrees, fit.penalty);
+}
+
 template <class Member>
 auto whitening_array(Member member) {
   return [member](const OwnedSample& self) { return to_numpy(self.sample.whitening.*member); };
@@ -525,6 +593,7 @@ PYBIND11_MODULE(_core, module) {
 
   module.attr("TILT_CELLS") = kTiltCells;
   module.attr("MOST_COLUMNS") = kMostColumns;
+  module.attr("POLYNOMIALS") = kPolynomials;
   module.attr("ROUNDING") = kRounding;
   module.attr("NULL_EIGENVALUE") = kNullEigenvalue;
   module.attr("EXACT_FIT") = kExactFit;
@@ -576,6 +645,7 @@ PYBIND11_MODULE(_core, module) {
       .def("tilt_slope", bind_tilt_slope)
       .def("slices", bind_slices, "kernel"_a, "covariances"_a = false)
       .def("fit", bind_fit, "method"_a)
+      .def("orient", bind_orient, "vectors"_a)
       .def("canonical", bind_canonical, "method"_a)
       .def("spectra", bind_spectra, "method"_a, "xi"_a, "nu"_a = py::none(), "threads"_a = 1)
       .def("variability", bind_variability, "method"_a, "nu"_a, "xi"_a, "resamples"_a, "threads"_a,
@@ -588,6 +658,13 @@ PYBIND11_MODULE(_core, module) {
   module.def("lopsided", bind_lopsided, "mean"_a, "deviation"_a, "extremes"_a, "size"_a);
   module.def("mix", bind_mix, "mixture"_a, "stack"_a, "threads"_a);
   module.def("project", bind_project, "blocks"_a, "rows"_a, "mean"_a, "components"_a, "threads"_a);
+  module.def("evaluate_links", bind_evaluate_links, "factors"_a, "scores"_a, "coefficients"_a,
+             "slopes"_a = false);
+  module.def("link_products", bind_link_products, "factors"_a, "scores"_a, "response"_a,
+             "weights"_a, "coefficients"_a = py::none(), "columns"_a = py::none(),
+             "directions"_a = 0, "threads"_a = 1);
+  module.def("fit_link", bind_fit_link, "products"_a, "shapes"_a, "strengths"_a, "rows"_a,
+             "rounds"_a);
   module.def("batched_eigen", bind_batched_eigen, "stack"_a, "leading"_a = py::none());
   module.def("use_simd_path", use_target, "name"_a);
   module.def("simd_path", [] { return active_target().name; });

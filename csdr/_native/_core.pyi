@@ -9,6 +9,7 @@ from csdr._support.typing import Floats, Indices, Labels
 
 TILT_CELLS: int
 MOST_COLUMNS: int
+POLYNOMIALS: int
 ROUNDING: float
 NULL_EIGENVALUE: float
 EXACT_FIT: float
@@ -128,6 +129,8 @@ class Whitened:
         """
     def fit(self, method: Method) -> tuple[Floats, Floats, Floats]:
         """Return the eigenvalues, and the kernel's directions on the Z and on the X scale."""
+    def orient(self, vectors: Floats) -> tuple[Floats, Floats]:
+        """Return the vectors with the signs that `fit` would give, and their directions of X."""
     def canonical(self, method: Method) -> tuple[Floats, Floats]:
         """Return Z's covariance with each orthonormal feature, and the penalised components."""
     def spectra(
@@ -174,6 +177,28 @@ def project(
     threads: int,
 ) -> tuple[bool, Floats]:
     """Return whether the scores are finite, and the scores."""
+
+def evaluate_links(
+    factors: Labels, scores: Floats, coefficients: Floats, slopes: bool = False
+) -> tuple[Floats, Floats]:
+    """Return the values of each row of coefficients and, if wanted, the slopes of the first."""
+
+def link_products(
+    factors: Labels,
+    scores: Floats,
+    response: Floats,
+    weights: Floats,
+    coefficients: Floats | None = None,
+    columns: Floats | None = None,
+    directions: int = 0,
+    threads: int = 1,
+) -> Floats:
+    """Return the weighted products of the terms, the response, and each slope times each column."""
+
+def fit_link(
+    products: Floats, shapes: Floats, strengths: Floats, rows: float | None, rounds: int
+) -> tuple[Floats, Floats, float, float, float]:
+    """Return the fields of core/link.hpp's LinkFit."""
 
 def batched_eigen(stack: Floats, leading: int | None = None) -> Floats:
     """Return each matrix's eigenvectors, flat: all and then the values, or the leading ones."""

@@ -41,5 +41,5 @@ inline void prefetch(std::uintptr_t address) {
 #pragma GCC pop_options
 #endif
 
-const csdr::Target csdr::kAvx2Target{"avx2", avx2::kRowKernels, avx2::kSolver};
+const csdr::Target csdr::kAvx2Target{"avx2", avx2::kRowKernels, avx2::kSolver, avx2::kLinkKernels};
 #endif

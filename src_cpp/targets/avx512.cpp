@@ -49,5 +49,6 @@ inline void prefetch(std::uintptr_t address) {
 #pragma GCC pop_options
 #endif
 
-const csdr::Target csdr::kAvx512Target{"avx512", avx512::kRowKernels, avx512::kSolver};
+const csdr::Target csdr::kAvx512Target{"avx512", avx512::kRowKernels, avx512::kSolver,
+                                       avx512::kLinkKernels};
 #endif

@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "core/lapack.hpp"
+#include "core/link.hpp"
 #include "core/resamples.hpp"
 
 #if defined(__x86_64__) && defined(__GNUC__) && !defined(_WIN32)
@@ -49,6 +50,7 @@ struct Target {
   const char* name;
   RowKernels rows;
   Solver solver;
+  LinkKernels links;
 };
 
 extern const Target kPortableTarget, kAvx2Target, kAvx512Target;
@@ -68,6 +70,7 @@ const Solver& solver_for(const Sample& sample, const Method& method);
 Whitening whiten(Moments<const double> moments, const Layout& layout, const double* origin,
                  const WhiteningRule& rule, Team& team);
 Estimate fit(const Sample& sample, const Method& method, Team& team);
+Estimate orient(const Sample& sample, const Array& vectors, Team& team);
 Whitening learn_from_features(const Sample& sample, const Basis& basis, Team& team);
 Whitening learn_from_slices(const Sample& sample, const Array& scores, double sample_size,
                             Team& team);

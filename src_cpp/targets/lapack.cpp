@@ -41,6 +41,10 @@ Estimate fit(const Sample& sample, const Method& method, Team& team) {
   return single::signed_estimate(single::standardize(sample, team), method);
 }
 
+Estimate orient(const Sample& sample, const Array& vectors, Team& team) {
+  return single::orient(single::standardize(sample, team), single::broadcast(vectors));
+}
+
 CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team) {
   const single::Standardized z = single::standardize(sample, team);
   const single::LearnedPrior prior(z, basis);

@@ -18,4 +18,5 @@ inline void prefetch(std::uintptr_t) {}
 
 #include "targets/simd.hpp"
 
-const csdr::Target csdr::kPortableTarget{"portable", portable::kRowKernels, portable::kSolver};
+const csdr::Target csdr::kPortableTarget{"portable", portable::kRowKernels, portable::kSolver,
+                                         portable::kLinkKernels};

@@ -6,10 +6,13 @@
 #include "generic/algebra/lanes.hpp"
 #include "generic/algebra/lane_algebra.hpp"
 #include "generic/resampling/solver.hpp"
+#include "generic/forward/passes.hpp"
+#include "generic/forward/link_fit.hpp"
 // clang-format on
 
 namespace csdr::CSDR_TARGET {
 
 constexpr RowKernels kRowKernels{accumulate_rows, project_rows};
+constexpr LinkKernels kLinkKernels{evaluate_links, link_products, fit_link};
 
 }  // namespace csdr::CSDR_TARGET

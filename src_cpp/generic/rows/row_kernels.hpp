@@ -66,11 +66,6 @@ class Accumulator {
   }
 
  private:
-  static constexpr Index kLine = 8;  // doubles in a cache line
-
-  // An odd number of cache lines spreads a column over all the cache's sets.
-  static Index padded_stride(Index width) { return (divide_up(width, kLine) | 1) * kLine; }
-
   // Long enough to pay for visiting the scatter, short enough for the tiles to stay in cache.
   static Index tile_rows(Shape shape) {
     if (shape.width > 96) return shape.groups > 128 ? 32 : 128;

@@ -30,10 +30,9 @@ inline double strongest_correlation(const Centred& centred, const double* direct
 
 // Each score rises with the slice of y. One that has no such trend rises with the column of X
 // that it follows most closely. Neither depends on units or on the order of the rows.
-inline Estimate signed_estimate(const Standardized& z, const Method& method) {
+inline Estimate orient(const Standardized& z, Matrix vectors) {
   constexpr double kNoTrend = 1e-7;
-  Spectrum spectrum = estimate(z, method);
-  Matrix directions = product(spectrum.vectors, z.root);
+  Matrix directions = product(vectors, z.root);
   const Slices slices = z.slices(z.layout().y);
   Matrix trend(1, z.rank());
   for (Index slice = 0; slice < slices.count(); ++slice) {
@@ -41,18 +40,23 @@ inline Estimate signed_estimate(const Standardized& z, const Method& method) {
                z.rank());
   }
   for (Index k = 0; k < directions.rows(); ++k) {
-    double sign = dot(trend[0], spectrum.vectors[k], z.rank());
+    double sign = dot(trend[0], vectors[k], z.rank());
     if (magnitude(sign) < kNoTrend) sign = strongest_correlation(z.centred, directions[k]);
     if (sign >= 0) continue;
-    scale(spectrum.vectors[k], -1, z.rank());
+    scale(vectors[k], -1, z.rank());
     scale(directions[k], -1, directions.cols());
   }
-  std::vector<double> values(z.rank());
+  return {std::vector<double>(z.rank()), to_array(vectors), to_array(directions)};
+}
+
+inline Estimate signed_estimate(const Standardized& z, const Method& method) {
+  Spectrum spectrum = estimate(z, method);
+  Estimate found = orient(z, std::move(spectrum.vectors));
   const bool signed_values = method.kernel.formula == Formula::phd;
   for (Index k = 0; k < spectrum.values.size(); ++k) {
-    values[k] = signed_values ? spectrum.values[0][k] : larger(spectrum.values[0][k], 0);
+    found.values[k] = signed_values ? spectrum.values[0][k] : larger(spectrum.values[0][k], 0);
   }
-  return {std::move(values), to_array(spectrum.vectors), to_array(directions)};
+  return found;
 }
 
 // `covariance` gives that of a slice, if they are wanted.
