@@ -10,6 +10,7 @@ from csdr._analysis.permutation import permutation_test
 from csdr._data.survival import censored
 from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
 from csdr._estimators.counting import CPSIR
+from csdr._estimators.forward import ForwardSDR
 from csdr._estimators.partial import PartialSAVE, PartialSIR
 from csdr._estimators.phd import PHD
 from csdr._estimators.predictors import SDRClassifier, SDRRegressor
@@ -32,6 +33,7 @@ __all__ = [
     "SIR",
     "Comparison",
     "DirectionalRegression",
+    "ForwardSDR",
     "Intervals",
     "Ladle",
     "PartialSAVE",

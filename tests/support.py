@@ -10,7 +10,7 @@ from sklearn.base import clone
 import csdr
 
 SHARED = Path(__file__).parents[2] / "shared"  # further data, which may be absent
-WITH_W = csdr.PartialSIR, csdr.PartialSAVE, csdr.TwoStageSDR, csdr.SoftEnvelopeSDR
+WITH_W = csdr.PartialSIR, csdr.PartialSAVE, csdr.TwoStageSDR, csdr.SoftEnvelopeSDR, csdr.ForwardSDR
 CLASSES = [cls for cls in map(vars(csdr).get, csdr.__all__) if hasattr(cls, "transform")]
 
 # Nothing here resamples, so equal data must give equal results.
@@ -29,6 +29,7 @@ ESTIMATORS = SLICED | {
     "PHD-residual": csdr.PHD(1, response="residual"),
     "SoftEnvelopeSDR": csdr.SoftEnvelopeSDR(1),
     "SoftEnvelopeSDR-save": csdr.SoftEnvelopeSDR(1, kernel="save"),
+    "ForwardSDR": csdr.ForwardSDR(1),
     "SparseSIR": csdr.SparseSIR(1),
 }
 

@@ -8,7 +8,7 @@ import csdr
 
 LAYERS = [
     *("_native", "_support", "_data", "_design", "_moments", "_inference"),
-    *("_methods", "_prediction", "_estimators", "_analysis"),
+    *("_forward", "_methods", "_prediction", "_estimators", "_analysis"),
 ]
 ROOT = Path(csdr.__file__).parent
 

@@ -23,6 +23,7 @@ from csdr._analysis.study import own_step
 from csdr._data.frames import row_index
 from csdr._data.targets import Given, Targets, read_targets
 from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
+from csdr._estimators.forward import ForwardSDR
 from csdr._estimators.predictors import Predictor
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
 from csdr._estimators.tables import as_table, positions, split
@@ -102,7 +103,7 @@ def did_w_help(
 
     Parameters
     ----------
-    estimator : TwoStageSDR or SoftEnvelopeSDR, or a predictor or Pipeline with one of them
+    estimator : TwoStageSDR, SoftEnvelopeSDR or ForwardSDR, or a predictor or Pipeline with one
         It is cloned, and not changed. A predictor's `training_only` columns count as W.
     X, y, W, sample_weight : array-like
         As for `fit`. The weights count in the scores too.
@@ -134,8 +135,10 @@ def did_w_help(
     pipeline = clone(estimator if isinstance(estimator, Pipeline) else make_pipeline(estimator))
     name, step = pipeline.steps[own_step(pipeline)]
     reducer = (step.reducer or SoftEnvelopeSDR()) if isinstance(step, Predictor) else step
-    if not isinstance(reducer, TwoStageSDR | SoftEnvelopeSDR):
-        raise TypeError(f"The reducer must be a TwoStageSDR or a SoftEnvelopeSDR. Got {reducer!r}.")
+    if not isinstance(reducer, TwoStageSDR | SoftEnvelopeSDR | ForwardSDR):
+        raise TypeError(
+            f"The reducer must be a TwoStageSDR, SoftEnvelopeSDR or ForwardSDR. Got {reducer!r}."
+        )
     withheld = getattr(step, "training_only", None)
     if W is None and (withheld is None or not np.size(withheld)):
         raise ValueError("W is None, so there is nothing to compare.")
@@ -165,8 +168,8 @@ def did_w_help(
         fold = delayed(score_fold)
         return np.array(Parallel(n_jobs)(fold(candidate, rows, scorer, *own) for own in folds))
 
-    # The soft envelope's prior and its features of y help by themselves, so both sides have them.
-    is_soft = isinstance(reducer, SoftEnvelopeSDR)
+    # A prior and smooth features of y help by themselves, so both sides have them.
+    is_soft = isinstance(reducer, SoftEnvelopeSDR | ForwardSDR)
     blind = reducer if is_soft else _direct_counterpart(reducer)
     stand_in = np.zeros(targets.size.n_rows) if is_soft and step is reducer else None
     blinded = clone(pipeline).set_params(**{name: blind})

@@ -1,22 +1,27 @@
 """Bootstrap intervals for the loadings and the subspace."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
 from csdr._analysis.resampling import sampled
 from csdr._analysis.study import read_study
-from csdr._data.targets import Given, Targets
+from csdr._data.targets import Data, Given, Targets
 from csdr._design.draws import Bootstrap
 from csdr._estimators.attributes import fit_of
 from csdr._estimators.columns import feature_names
-from csdr._estimators.reducer import method_of
+from csdr._estimators.reducer import fit_in_memory, method_of
+from csdr._inference.wald import required
+from csdr._methods.direct import Direct
+from csdr._methods.forward import Forward
+from csdr._methods.protocol import Fit
 from csdr._moments.sample import Sample
 from csdr._support.display import Column, Printable, Section
 from csdr._support.errors import check_count
-from csdr._support.random import RandomState
+from csdr._support.random import RandomState, make_generator
+from csdr._support.resources import check_memory
 from csdr._support.subspaces import gram_schmidt
 from csdr._support.typing import Floats, Input, totals_by
 
@@ -92,6 +97,7 @@ def bootstrap_intervals(
     the true basis that lies closest to it. The estimator's choices are held fixed: its slices and
     dimension, (nu, xi), and the features that `SparseSIR` selected. A learned prior is left out of
     the resamples, if there are rows enough, so that its bias does not cost coverage.
+    `ForwardSDR`'s resamples leave out W too, and each takes one Newton step from the estimate.
 
     Parameters
     ----------
@@ -119,36 +125,18 @@ def bootstrap_intervals(
     method, fit = method_of(estimator), fit_of(estimator)
     if data.table.n_columns != len(fit.mean):
         raise ValueError(OTHER_DATA)
-    method, d, used = method.fixed(fit), len(fit.components), np.ones(len(fit.mean), bool)
-    if fit.support is not None:
-        used, data = fit.support, data._replace(table=data.table.columns(fit.support))
-
-    with sampled(method, data, estimator.n_jobs, bootstrap) as sample:
-        _, vectors, directions = (part[:d] for part in method.spectrum(sample))
-        if np.abs((directions - fit.components[:, used]) * sample.whitened.deviation).max() > 1e-4:
-            raise ValueError(OTHER_DATA)
-        root = sample.whitened.root
-        # The rows must be enough for a fit without shrinkage, by the rule of "auto".
-        if (
-            method.shrinkage == "learned"
-            and sample.independent_rows() * sample.design_effect > 1.5 * fit.rank + 1
-        ):
-            sample, vectors, root = _without_prior(sample, vectors)
-        resampled = method.replicates(sample, d)
-        replicates = np.zeros((len(resampled), d, len(used)))
-        if method.shrinkage == "learned":  # its scores are not quite uncorrelated
-            left, sizes, right = np.linalg.svd(vectors, full_matrices=False)
-            replicates[..., used] = left * sizes @ _aligned(resampled, right) @ root
-        else:
-            replicates[..., used] = _aligned(resampled, vectors) @ root
-        overlap = ((gram_schmidt(resampled) @ gram_schmidt(vectors).T) ** 2).sum(axis=(1, 2)) / d
-    estimate = np.zeros((d, len(used)))
-    estimate[:, used] = directions
+    resample = _from_sandwich if isinstance(method, Forward) else _from_resamples
+    vectors, resampled, root = resample(method, fit, data, estimator.n_jobs, bootstrap)
+    estimate, d = fit.components.copy(), len(vectors)
+    # Under a learned prior the scores are not quite uncorrelated.
+    left, sizes, right = np.linalg.svd(vectors, full_matrices=False)
+    replicates = left * sizes @ _aligned(resampled, right) @ root
+    overlap = ((gram_schmidt(resampled) @ right.T) ** 2).sum(axis=(1, 2)) / d
     if groups is not None:
         replicates += (_widening(data.targets, level) - 1) * (replicates - replicates.mean(axis=0))
         overlap = np.maximum(1 - (1 - overlap) * _widening(data.targets, level) ** 2, 0)
     lower, upper = np.quantile(replicates, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    if method.shrinkage == "learned":
+    if method.shrinkage == "learned" or fit.sandwich:
         lower, upper = np.minimum(lower, estimate), np.maximum(upper, estimate)
     least = float(np.sqrt(min(np.quantile(overlap, 1 - level), 1)))
     error = replicates.std(axis=0, ddof=1)
@@ -163,6 +151,58 @@ def bootstrap_intervals(
         feature_names(estimator),
         fit.scale,
     )
+
+
+class Resampled(NamedTuple):
+    vectors: Floats  # the estimate, on some Z scale
+    bases: Floats  # of the resamples, on that scale
+    root: Floats  # from there to X
+
+
+def _check_same(components: Floats, fit: Fit) -> None:
+    same_shape = components.shape == fit.components.shape
+    if not same_shape or np.abs((components - fit.components) * fit.scale).max() > 1e-4:
+        raise ValueError(OTHER_DATA)
+
+
+def _from_resamples(
+    method: Direct, fit: Fit, data: Data, n_jobs: int | None, bootstrap: Bootstrap
+) -> Resampled:
+    method, d = method.fixed(fit), len(fit.components)
+    if fit.support is not None:
+        data = data._replace(table=data.table.columns(fit.support))
+    used = np.ones(len(fit.mean), bool) if fit.support is None else fit.support
+
+    def on_all_columns(rows: Floats) -> Floats:
+        wide = np.zeros((len(rows), len(used)))
+        wide[:, used] = rows
+        return wide
+
+    with sampled(method, data, n_jobs, bootstrap) as sample:
+        _, vectors, directions = (part[:d] for part in method.spectrum(sample))
+        _check_same(on_all_columns(directions), fit)
+        root, rows = sample.whitened.root, sample.independent_rows() * sample.design_effect
+        # The rows must be enough for a fit without shrinkage, by the rule of "auto".
+        if method.shrinkage == "learned" and rows > 1.5 * fit.rank + 1:
+            sample, vectors, root = _without_prior(sample, vectors)
+        return Resampled(vectors, method.replicates(sample, d), on_all_columns(root))
+
+
+def _from_sandwich(
+    method: Direct, fit: Fit, data: Data, n_jobs: int | None, bootstrap: Bootstrap
+) -> Resampled:
+    """A bootstrap with normal multipliers, in which each resample takes one Newton step."""
+    _check_same(fit_in_memory(method, data, n_jobs).components, fit)
+    root, estimate, noise, _ = required(fit.sandwich)
+    check_memory(4 * bootstrap.size * fit.components.size, "Ask for fewer resamples")
+    vectors = fit.score_covariances @ root.T
+    # The multipliers are drawn for the loadings, so that no arbitrary axis decides a resample.
+    loadings = (vectors @ estimate.T @ noise @ (root * fit.scale)).reshape(len(noise), -1)
+    left, _, right = np.linalg.svd(loadings, full_matrices=False)
+    draws = make_generator(bootstrap.random_state).standard_normal((bootstrap.size, right.shape[1]))
+    moved = estimate + np.tensordot(draws @ (left @ right).T, noise, 1)
+    left, _, right = np.linalg.svd(moved, full_matrices=False)
+    return Resampled(vectors, left @ right, root)
 
 
 def _widening(targets: Targets, level: float) -> float:

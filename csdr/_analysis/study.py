@@ -9,6 +9,7 @@ from csdr._data.frames import is_dask
 from csdr._data.targets import Data, Given, read_data
 from csdr._estimators.attributes import keep_fit
 from csdr._estimators.columns import Columns, read_known_table
+from csdr._estimators.forward import ForwardSDR
 from csdr._estimators.predictors import Predictor, as_reduced, prepare
 from csdr._estimators.reducer import Reducer, ReducerWithW, fit_in_memory, method_of
 from csdr._estimators.soft_envelope import SoftEnvelopeSDR
@@ -62,7 +63,7 @@ def read_study(estimator: Any, X: Input, given: Given, *, as_fitted: bool) -> St
 
     if not _uses_w(estimator, as_fitted):
         given = given._replace(W=None)
-    elif given.W is None and not isinstance(estimator, SoftEnvelopeSDR):
+    elif given.W is None and not isinstance(estimator, SoftEnvelopeSDR | ForwardSDR):
         raise ValueError(f"{type(estimator).__name__} learns from W, so pass W=W here too.")
     known = as_fitted and hasattr(estimator, "components_")
     table = read_known_table(estimator, X) if known else None

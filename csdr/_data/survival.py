@@ -65,5 +65,5 @@ def warn_if_censored(responses: list[Variable]) -> None:
         if flags and time.levels is None and time.values.min() >= 0 and time.classes() != [0, 1]:
             warn(
                 "y has one positive column and one of 0 and 1. If those are a time and an event, "
-                "pass y=csdr.censored(time, event) to SoftEnvelopeSDR or CPSIR."
+                "pass y=csdr.censored(time, event) to SoftEnvelopeSDR, ForwardSDR or CPSIR."
             )

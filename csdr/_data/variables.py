@@ -164,7 +164,7 @@ def as_numbers(levels: list[Any]) -> Floats | None:
     """The numbers that the levels are, or spell."""
     try:
         return np.array([float(level) for level in levels])
-    except ValueError:
+    except (TypeError, ValueError):
         return None
 
 

@@ -146,13 +146,13 @@ class Basis(NamedTuple):
             kernel.compiled, *self.catalogue.arrays, self.oddness, size, spread, dimension
         )
 
-    def index_slices(self, edges: Floats) -> Labels:
+    def index_of_w(self) -> Floats:
         assert self.w_index is not None
-        parts = (
-            self.w_index.of(_terms(_w_groups(self.w_rules, part)))
-            for _, part in _chunks(self.targets)
-        )
-        return np.concatenate([_quantiles.label(index[0], edges) for index in parts])
+        return self.w_index.of(_terms(_w_groups(self.w_rules, self.targets)))[0]
+
+    def index_slices(self, edges: Floats) -> Labels:
+        parts = (self._replace(targets=part).index_of_w() for _, part in _chunks(self.targets))
+        return np.concatenate([_quantiles.label(index, edges) for index in parts])
 
     def feature_groups(self) -> list[Group]:
         parts = [r.of_y(y.values) for r, y in zip(self.y_rules, self.targets.y, strict=True)]

@@ -14,7 +14,7 @@ def apply_edges(targets: Targets, rules: Rules) -> Targets:
     if targets.y[0].censored and not rules.censors:
         raise ValueError(
             "y is censored, and slices of it would show the directions of the censoring too. "
-            'SoftEnvelopeSDR, with the kernel "sir", and CPSIR take a censored y.'
+            'SoftEnvelopeSDR, with the kernel "sir", ForwardSDR and CPSIR take a censored y.'
         )
     if not targets.size.total:
         return targets

@@ -9,7 +9,7 @@ from csdr._estimators.columns import Columns
 from csdr._methods.protocol import Fit, Tuning
 from csdr._moments.stream import Stream
 
-PRIVATE = "_column_labels", "_evidence", "_stream", "_waiting"
+PRIVATE = "_column_labels", "_evidence", "_sandwich", "_stream", "_waiting"
 _PUBLIC = Fit._fields[: Fit._fields.index("support")]
 _NAMES = [f"{field}_" for field in _PUBLIC]
 
@@ -23,6 +23,8 @@ def keep_fit(estimator: Any, columns: Columns, fit: Fit) -> None:
         fitted |= {f"{k}_": value for k, value in fit.tuning._asdict().items() if value is not None}
     if hasattr(estimator, "dimension_test"):
         fitted["_evidence"] = fit.evidence
+    if fit.sandwich:
+        fitted["_sandwich"] = fit.sandwich
     if fit.stream:
         fitted["_stream"] = fit.stream
     replace_state(estimator, fitted | columns.attributes())
@@ -55,5 +57,9 @@ def fit_of(estimator: Any) -> Fit:
     )
     public: Any = {field: state[f"{field}_"] for field in _PUBLIC}
     return Fit(
-        **public, support=state.get("support_"), tuning=tuning, evidence=state.get("_evidence")
+        **public,
+        support=state.get("support_"),
+        tuning=tuning,
+        evidence=state.get("_evidence"),
+        sandwich=state.get("_sandwich"),
     )

@@ -11,7 +11,8 @@ SHARED_PARAMETERS = """n_components : int, "auto" or "bic", default="auto"
         alone unless the columns near or pass the rows in number. "learned" is a prior that the
         data choose, for `SIR`, `CUME` and their two-stage forms; in `SoftEnvelopeSDR` with the
         kernel "sir", "auto" means that.
-    weight_type : "sampling" or "frequency", default="sampling"
+    """
+RESOURCE_PARAMETERS = """weight_type : "sampling" or "frequency", default="sampling"
         Sampling weights are relative: multiplying them by a constant changes nothing. Frequency
         weights are whole numbers that count repeats of a row.
     n_jobs : int, default=None
@@ -74,7 +75,8 @@ PREDICTOR_ATTRIBUTES = """reducer_ : csdr estimator
 def documented(cls: Class) -> Class:
     """Fill in the parts of a docstring that the estimators share."""
     cls.__doc__ = (cls.__doc__ or "").format(
-        shared=SHARED_PARAMETERS,
+        shared=SHARED_PARAMETERS + RESOURCE_PARAMETERS,
+        resources=RESOURCE_PARAMETERS,
         slices=SLICE_PARAMETERS,
         w=W_PARAMETERS,
         adjust=ADJUST,

@@ -16,6 +16,7 @@ from csdr._design.kernels import KERNELS, Kernel
 from csdr._estimators.format1 import from_format_1
 from csdr._inference.clusters import Clustered
 from csdr._inference.evidence import Evidence
+from csdr._inference.wald import Sandwich
 from csdr._moments.moments import Moments
 from csdr._moments.stream import Stream
 from csdr._moments.summary import Summary, Tails
@@ -27,10 +28,10 @@ from csdr._support.typing import Floats
 
 # Raise this with any change to what a pickle holds, and add a migration.
 PICKLE_FORMAT = 2
-ENCODED = "_evidence", "_stream", "_encoder", "_link"
+ENCODED = "_evidence", "_sandwich", "_stream", "_encoder", "_link"
 RECORDS = (
     *(Evidence, Layout, Moments, SampleSize, Stream, Summary, Tails, Targets, Variable),
-    *(Curves, Encoder, Indicators, Link, Taming, Clustered),
+    *(Curves, Encoder, Indicators, Link, Taming, Clustered, Sandwich),
 )
 BUILDERS: dict[str, Any] = {cls.__name__: cls for cls in RECORDS} | {
     "Kernel": lambda name: KERNELS[name],

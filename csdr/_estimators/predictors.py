@@ -16,6 +16,7 @@ from csdr._design.slicing import direct_design
 from csdr._estimators.attributes import keep_fit, replace_state
 from csdr._estimators.columns import Columns
 from csdr._estimators.docstrings import documented
+from csdr._estimators.forward import ForwardSDR
 from csdr._estimators.parameters import slicing_rules
 from csdr._estimators.persistence import from_state, to_state
 from csdr._estimators.reducer import Reducer, ReducerWithW, fit_in_memory, method_of, warn_without_w
@@ -60,7 +61,7 @@ class Predictor(BaseEstimator):
         """y as the reducer is to see it, and the attributes that describe it."""
         raise NotImplementedError
 
-    def _fit_link(self, scores: Floats, y: Variable, weights: Floats) -> Link:
+    def _fit_link(self, scores: Floats, y: Variable, weights: Floats, forward: bool) -> Link:
         raise NotImplementedError
 
     def fit(
@@ -98,7 +99,8 @@ class Predictor(BaseEstimator):
         keep_fit(reducer, Columns(len(names), names), fit)
         scores, targets = held_out_scores(method, training.data, fit, solve)
         with core_threads(1):  # its matrices are too small for BLAS's threads
-            link = self._fit_link(scores, targets.y[0], _row_weights(targets, scores))
+            weights = _row_weights(targets, scores)
+            link = self._fit_link(scores, targets.y[0], weights, isinstance(reducer, ForwardSDR))
         fitted = {
             "reducer_": reducer,
             "_encoder": training.encoder,
@@ -210,8 +212,8 @@ class SDRRegressor(RegressorMixin, Predictor):
             raise ValueError("y holds labels. Pass numbers, or use SDRClassifier.")
         return y._replace(levels=None), {}
 
-    def _fit_link(self, scores: Floats, y: Variable, weights: Floats) -> Link:
-        return fit_mean(scores, y.values, weights)
+    def _fit_link(self, scores: Floats, y: Variable, weights: Floats, forward: bool) -> Link:
+        return fit_mean(scores, y.values, weights, forward=forward)
 
     def predict(self, X: Input) -> Floats:
         """Return the expected y. X may have the training-only columns or lack them."""
@@ -253,8 +255,8 @@ class SDRClassifier(ClassifierMixin, Predictor):
         levels = [f"class {k}" for k in range(len(classes))]
         return Variable("y", places[codes].astype(np.float64), levels), {"classes_": classes}
 
-    def _fit_link(self, scores: Floats, y: Variable, weights: Floats) -> Link:
-        return fit_odds(scores, y.codes().astype(np.intp), weights)
+    def _fit_link(self, scores: Floats, y: Variable, weights: Floats, forward: bool) -> Link:
+        return fit_odds(scores, y.codes().astype(np.intp), weights, forward=forward)
 
     def predict_proba(self, X: Input) -> Floats:
         """Return each class's probability. X may have the training-only columns or lack them."""

@@ -145,6 +145,7 @@ class ReducerWithW(Reducer):
     """A reducer that learns from W."""
 
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"W": True, "groups": True}
+    _expects_w: ClassVar[bool] = True
 
     def fit(
         self,
@@ -165,7 +166,7 @@ class ReducerWithW(Reducer):
             Numbers or labels.
         W : array-like of shape (n_samples,) or (n_samples, n_extras), default=None
             The extra variables: numbers or labels, with NaN or None where missing. Without them
-            the estimator warns, and learns from X and y alone.
+            the estimator learns from X and y alone, and all but `ForwardSDR` warn.
         sample_weight : array-like of shape (n_samples,), default=None
             Read as `weight_type` says. A row of weight 0 is left out, whatever it holds.
         groups : array-like of shape (n_samples,), default=None
@@ -207,7 +208,7 @@ def fit_in_memory(method: Direct, data: Data, n_jobs: int | None) -> Fit:
 
 
 def warn_without_w(estimator: Reducer, given: Given) -> None:
-    if given.W is None and isinstance(estimator, ReducerWithW):
+    if given.W is None and isinstance(estimator, ReducerWithW) and estimator._expects_w:
         warn(
             f"{type(estimator).__name__} was given no W, so it learns from X and y alone. "
             "Pass fit(X, y, W=W); in a Pipeline, pass <step>__W=W."

@@ -34,10 +34,12 @@ class Report(Printable):
 
 
 def make_report(estimator: Any) -> Report:
-    evidence = fit_of(estimator).evidence
+    fit = fit_of(estimator)
     sections = [_overview(estimator), _slices(estimator), _eigenvalues(estimator)]
-    if evidence and evidence.kernel.has_tests:
+    is_tested = fit.evidence and fit.evidence.kernel.has_tests
+    if is_tested:
         sections += estimator.dimension_test(max_dimension=MOST_ROWS - 1).sections()
+    if is_tested or fit.sandwich:
         sections += estimator.coordinate_test().sections()
     return Report([*sections, _loadings(estimator)])
 

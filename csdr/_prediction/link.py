@@ -2,6 +2,7 @@
 
 It is a line, plus a cubic smoothing spline of each score, plus products of the first scores. Each
 of the three parts has a normal prior, whose variance is chosen by marginal likelihood and may be 0.
+After `ForwardSDR` the last two parts are those of its own links: a polynomial, and local terms.
 """
 
 import itertools
@@ -12,8 +13,10 @@ import numpy as np
 from scipy.special import softmax
 from sklearn.linear_model import LogisticRegression
 
+from csdr._forward.links import terms_of
+from csdr._forward.model import MAIN_TERMS
 from csdr._native import _core
-from csdr._support.typing import Floats, Indices, totals_by
+from csdr._support.typing import Floats, Indices, Labels, totals_by
 
 WAVES = np.arange(1, 13)  # the spline's prior leaves the next under 1% of the first
 CURVED, CROSSED, CROSSED_WAVES = 6, 3, 3  # how many scores get splines and products
@@ -36,19 +39,31 @@ class Curves(NamedTuple):
     spread: Floats
     low: Floats
     high: Floats
+    factors: Labels | None = None  # of ForwardSDR's terms, if they serve in place of the splines
+    scales: Floats | None = None  # of those, in the polynomial and in the local part
 
     @classmethod
-    def of(cls, scores: Floats, weights: Floats) -> "Curves":
+    def of(cls, scores: Floats, weights: Floats, forward: bool) -> "Curves":
         centre = np.average(scores, axis=0, weights=weights)
         spread = np.sqrt(np.average((scores - centre) ** 2, axis=0, weights=weights))
         spread = np.where(spread > 0, spread, 1)
         low = scores.min(axis=0)
-        return cls(centre, spread, low, np.maximum(scores.max(axis=0), low + spread))
+        curves = cls(centre, spread, low, np.maximum(scores.max(axis=0), low + spread))
+        if not forward:
+            return curves
+        factors, shapes = terms_of(scores.shape[1], MAIN_TERMS)
+        variances = np.array([shapes[1] + shapes[2] / 10, shapes[3] + shapes[4] / 10]) / 100
+        return curves._replace(factors=factors, scales=np.sqrt(variances))
 
     def parts(self, scores: Floats) -> list[Floats]:
         width = self.high - self.low
         place = np.clip((scores - self.low) / width, -SCORE_MARGIN, 1 + SCORE_MARGIN)
         line = (self.low + place * width - self.centre) / self.spread
+        if self.factors is not None and self.scales is not None:
+            # Past the range only the line goes on, here too.
+            inside = (np.clip(scores, self.low, self.high) - self.centre) / self.spread
+            terms = _core.evaluate_links(self.factors, inside, np.eye(len(self.factors)))[0].T
+            return [line, *(terms[:, own > 0] * own[own > 0] for own in self.scales)]
         # The spline's prior is diagonal in sines. Past the range only the line goes on.
         waves = np.sin(np.pi * WAVES * np.clip(place[:, :CURVED, np.newaxis], 0, 1)) / WAVES**2
         factors = [
@@ -113,9 +128,9 @@ def _posteriors(products: Floats, scales: Floats) -> tuple[Floats, Floats, Float
     return coefficients, coefficients @ products[-1, :-1], np.linalg.slogdet(precision)[1]
 
 
-def fit_mean(scores: Floats, y: Floats, weights: Floats) -> Link:
+def fit_mean(scores: Floats, y: Floats, weights: Floats, *, forward: bool = False) -> Link:
     """The posterior mean over all the candidates. The weights add up to the number of rows."""
-    curves, centre = Curves.of(scores, weights), np.average(y, weights=weights)
+    curves, centre = Curves.of(scores, weights, forward), np.average(y, weights=weights)
     span = np.ptp(y)
     scaled = (y - centre) / span
     weights = weights * _trust_in_normality(scores - curves.centre, scaled, weights)
@@ -141,10 +156,11 @@ def _trust_in_normality(scores: Floats, y: Floats, weights: Floats) -> float:
     return float(np.sqrt(2 / max(kurtosis - 1, 2)))
 
 
-def fit_odds(scores: Floats, classes: Indices, weights: Floats) -> Link:
+def fit_odds(scores: Floats, classes: Indices, weights: Floats, *, forward: bool = False) -> Link:
     """Logistic regression under the candidate that Laplace's approximation favours."""
     most_rounds = 6  # each changes one part's variance
-    curves, shares = Curves.of(scores, weights), np.bincount(classes, weights) / weights.sum()
+    curves = Curves.of(scores, weights, forward)
+    shares = np.bincount(classes, weights) / weights.sum()
     scores, classes, weights = _pooled(curves, scores, classes, weights)
     variances, scales, chances = _candidates(curves)
     link = Link(curves, np.zeros((scales.shape[1], len(shares))), np.log(shares))

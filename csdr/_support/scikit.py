@@ -3,12 +3,13 @@
 from typing import Any
 
 from sklearn.utils import _safe_indexing
-from sklearn.utils._param_validation import Interval, StrOptions
+from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils._set_output import _get_output_config
 
 __all__ = [
     "Constraints",
     "Interval",
+    "Options",
     "StrOptions",
     "check_parameters",
     "pop_requests",

@@ -76,7 +76,7 @@ def test_every_estimator_has_intervals(estimator, n):
     assert 0.5 < found.least_correlation <= 1
 
 
-@each(ESTIMATORS, but=csdr.SparseSIR)
+@each(ESTIMATORS, but=(csdr.SparseSIR, csdr.ForwardSDR))
 def test_every_kernel_has_a_permutation_test_and_a_ladle(estimator):
     p_values = []
     for seed in range(7):

@@ -189,6 +189,8 @@ class TestEveryEstimator:
     @pytest.mark.parametrize("n", [2, 3, 5, 12])
     @pytest.mark.parametrize("n_components", [1, "auto", "bic"])
     def test_few_rows(self, estimator, n, n_components):
+        if isinstance(estimator, csdr.ForwardSDR) and n_components == "bic":
+            pytest.skip("it has no kernel whose eigenvalues the criterion could weigh")
         found = scores(estimator, X[:n], y[:n], W[:n] * (n > 3), n_components=n_components)
         assert np.isfinite(found).all()
         assert found.std() > 0

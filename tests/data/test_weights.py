@@ -23,9 +23,9 @@ def everything(estimator, X, y, W, weights):
     results = [found.components_, found.n_samples_, *found.slice_weights_.values()]
     results += [getattr(found, name, 0) for name in ("variability_", "loo_accuracy_")]
     results.append(csdr.bootstrap_intervals(found, X, y, n_bootstrap=9, **options).replicates)
-    if hasattr(found, "dimension_test"):
-        results += [found.dimension_test().p_value, found.coordinate_test().p_value]
-    if not isinstance(found, csdr.SparseSIR):
+    tests = [name for name in ("dimension_test", "coordinate_test") if hasattr(found, name)]
+    results += [getattr(found, name)().p_value for name in tests]
+    if not isinstance(found, csdr.SparseSIR | csdr.ForwardSDR):
         results.append(csdr.ladle(found, X, y, n_bootstrap=9, **options).curve)
         results.append(csdr.permutation_test(found, X, y, n_permutations=9, **options).p_value)
     return np.concatenate([np.ravel(result) for result in results])

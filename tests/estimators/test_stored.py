@@ -13,7 +13,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
 from stored_cases import CASES, REST, routed
-from support import CLASSES, ESTIMATORS, SLICED, assert_same_fit, each, extras, fit, make_data
+from support import ESTIMATORS, SLICED, assert_same_fit, each, extras, fit, make_data
 
 import csdr
 from csdr._data.targets import SampleSize
@@ -32,9 +32,11 @@ class PlainUnpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-@pytest.mark.parametrize("cls", [cls for cls in CLASSES if cls is not csdr.CPSIR])
-def test_stored_models_load_and_go_on(cls):
-    path = STORED / "format1" / f"{cls.__name__}.pickle"
+@pytest.mark.parametrize(
+    "path", sorted(STORED.glob("format1/*.pickle")), ids=lambda path: path.stem
+)
+def test_stored_models_load_and_go_on(path):
+    cls = getattr(csdr, path.stem)
     stored, scores = pickle.loads(path.read_bytes())
     assert type(stored) is cls
     assert stored.get_params().keys() == cls().get_params().keys()

@@ -111,7 +111,7 @@ def test_on_dask():
 
 @each(ESTIMATORS | {"SDRRegressor": csdr.SDRRegressor()})
 def test_the_others_refuse_it(estimator):
-    if estimator is not ESTIMATORS["SoftEnvelopeSDR"]:
+    if estimator not in (ESTIMATORS["SoftEnvelopeSDR"], ESTIMATORS["ForwardSDR"]):
         with pytest.raises(ValueError, match=r"SoftEnvelopeSDR.*CPSIR"):
             fit(estimator, X, Y, W)
     if hasattr(estimator, "partial_fit") and not hasattr(estimator, "n_w_slices"):

@@ -63,7 +63,7 @@ def counted_chunks(values):
     return [dask.delayed(read_chunk)(values, number) for number in range(4)]
 
 
-@each(ESTIMATORS | {"bootstrap": csdr.TwoStageSDR(n_bootstrap=5)})
+@each(ESTIMATORS | {"bootstrap": csdr.TwoStageSDR(n_bootstrap=5)}, but=csdr.ForwardSDR)
 def test_x_is_read_once_and_transform_is_lazy(estimator):
     lazy = da.concatenate([da.from_delayed(chunk, (300, 5), float) for chunk in counted_chunks(X)])
     found = fit(estimator, lazy, da.from_array(y, 400), W)

@@ -105,7 +105,7 @@ def test_directional_regression_tests_the_means_too():
     assert (found.n_components_, found.has_signal_) == (1, True)
 
 
-@each(ESTIMATORS, but=csdr.SoftEnvelopeSDR)
+@each(ESTIMATORS, but=(csdr.SoftEnvelopeSDR, csdr.ForwardSDR))
 @pytest.mark.parametrize("codes", [[9999], [-999] * 30, [9999, -9999]], ids=["one", "many", "both"])
 def test_a_wild_value_is_named(estimator, codes):
     dirty = pd.DataFrame(X.copy(), columns=list("abcdefgh"))

@@ -1,0 +1,1 @@
+"""Forward regression: links of a few scores, fitted together with their directions."""

@@ -1,0 +1,93 @@
+"""The search for the directions, which adds one at a time."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from csdr._forward.descent import Problem
+from csdr._forward.family import Family, Part
+from csdr._forward.model import Model, refine, relink, settle, total_cost
+from csdr._forward.starts import (
+    best_start,
+    further_directions,
+    gradient_directions,
+    kernel_span,
+    residuals_of,
+)
+from csdr._support.typing import Floats
+
+MOST_DIMENSIONS = 8  # a quadratic in more scores has over 50 terms
+# The log Bayes factor that a direction needs. 1 to 3 did alike on the tuning models.
+DIRECTION_EVIDENCE = 2
+# With fewer rows a column, half of a product of two scores does not show, so the search looks one
+# direction further. On Xia's model at 200 x 10 it otherwise stopped at 2 of 4 in most runs.
+FEW_ROWS = 50
+MOST_STEPS, PASSING_STEPS = 100, 1  # for the dimension that is kept, and for one on the way to it
+
+
+class Found(NamedTuple):
+    model: Model
+    cost: float  # minus the log posterior of its dimension
+    supported: int  # the most directions that the evidence has favoured so far
+    least_cost: float
+
+
+class Search(NamedTuple):
+    problem: Problem
+    choices: list[list[Family]]  # for each column of y, the safest last
+    guesses: list[Floats]
+    columns: Floats  # of X, standardised, as directions of Z
+
+    @property
+    def trend(self) -> Floats:
+        """The first direction of the soft envelope, which is the first guess."""
+        return self.guesses[0][0]
+
+    def run(self, wanted: int | None) -> Found:
+        """With no number wanted, it stops when the evidence does, but finds at least one."""
+        problem, rank = self.problem, len(self.problem.precision)
+        model = without_directions(problem, [own[-1] for own in self.choices])
+        residuals, main = residuals_of(problem.rows, model)
+        guess = gradient_directions(
+            problem.rows, residuals[main], kernel_span(problem.rows, residuals, self.columns)
+        )
+        search = self._replace(guesses=[*self.guesses, guess])
+        cost = sum(
+            min(own.cost for own in [part, *without_directions(problem, families[:-1]).parts])
+            for part, families in zip(model.parts, self.choices, strict=True)
+        )
+        found = Found(model, cost, 0, cost)
+        if wanted:
+            for d in range(1, wanted + 1):
+                found = search.grown(found, fully=d == wanted)
+            return found
+        best = found = search.grown(found, fully=True)
+        patience = 2 if best.supported and problem.size < FEW_ROWS * rank else 1
+        while len(found.model.basis) < min(rank, MOST_DIMENSIONS, found.supported + patience):
+            found = search.grown(found, fully=True)
+            best = found if found.supported == len(found.model.basis) else best
+        return best
+
+    def grown(self, found: Found, *, fully: bool) -> Found:
+        problem, model, d = self.problem, found.model, len(found.model.basis) + 1
+        further = further_directions(
+            problem.rows, model.basis, residuals_of(problem.rows, model)[0]
+        )
+        starts = [np.vstack([model.basis, own]) for own in further]
+        basis = best_start(problem, model, starts + [g[:d] for g in self.guesses if len(g) >= d])
+        parts = [
+            settle(problem, basis, part, families if fully else [])
+            for part, families in zip(model.parts, self.choices, strict=True)
+        ]
+        model = refine(problem, Model(basis, parts), MOST_STEPS if fully else PASSING_STEPS)
+        cost = total_cost(problem, model) + DIRECTION_EVIDENCE * d
+        supported = d if cost < found.least_cost else found.supported
+        return Found(model, cost, supported, min(cost, found.least_cost))
+
+
+def without_directions(problem: Problem, families: list[Family]) -> Model:
+    basis, parts = np.zeros((0, len(problem.precision))), []
+    for family in families:
+        part = relink(problem, basis, Part.flat(family, problem.rows), 0)
+        parts.append(relink(problem, basis, part, family.n_side if problem.noise else 0))
+    return Model(basis, parts)
