@@ -8,8 +8,6 @@ a missing number is NaN. The true basis spans the central subspace of y given X 
 
 import numpy as np
 
-from csdr import censored
-
 P = 10
 AXES = np.eye(P)
 
@@ -218,13 +216,3 @@ HELD_OUT = _by_name(
     many_classes, sine, sign_switch, staircase_5, spread_proxy, product_noise, related_marker,
 )  # fmt: skip
 NEEDS_SAVE = {"bowl_plus_w", "bowl_distractor", "spread_proxy", "product_noise"}
-
-
-def survival(n, p, rng):
-    """X, y and the basis. Two indices set the time, and the censoring depends on a third."""
-    mixing = np.linalg.cholesky(0.5 ** np.abs(np.subtract.outer(range(p), range(p))))
-    X, basis = rng.standard_normal((n, p)) @ mixing.T, np.eye(p, 2) + np.eye(p, 2, -2)
-    first, second = (X @ basis).T
-    time = np.exp(-2.5 + first + 0.5 * first * second) * rng.exponential(size=n) ** 0.25
-    followed = np.exp(-0.5 + X[:, 1] + X[:, 4] + X[:, 5]) * rng.exponential(size=n)
-    return X, censored(np.minimum(time, followed), time <= followed), basis

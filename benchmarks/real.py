@@ -22,7 +22,16 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from csdr import CPSIR, SIR, SDRClassifier, SDRRegressor, SoftEnvelopeSDR, TwoStageSDR, censored
+from csdr import (
+    CPSIR,
+    SIR,
+    ForwardSDR,
+    SDRClassifier,
+    SDRRegressor,
+    SoftEnvelopeSDR,
+    TwoStageSDR,
+    censored,
+)
 
 # No choice in the soft envelope was made with a look at these.
 KEPT_ASIDE = [
@@ -48,6 +57,7 @@ METHODS = {
     "Hybrid, learned": direction(TwoStageSDR(1, shrinkage="learned", random_state=0), True),
     "Soft, no W": direction(SoftEnvelopeSDR(1), False),
     "Soft": direction(SoftEnvelopeSDR(1), True),
+    "Forward": direction(ForwardSDR(1), True),
 }
 
 
@@ -67,7 +77,7 @@ def directions(chosen: list[tasks.Task], runs: int) -> None:
     )
     print_table(f"Regret over SIR's ({runs} splits)", ["Training on", *table.columns[1:]], rows)
 
-    rivals = "SIR", "Ridge", "Soft, no W"
+    rivals = "SIR", "Ridge", "Soft, no W", "Forward"
     over = pd.DataFrame({rival: table["Soft"] / table[rival] for rival in rivals})
     rows = ([*key, *(f"{x:.2f}" for x in row)] for key, row in over.iterrows())
     print_table("The soft envelope's regret over each rival's", ["Task", "Rows", *rivals], rows)
@@ -82,6 +92,7 @@ def survival(chosen: list[tasks.Task], runs: int) -> None:
         "CPSIR": risk(CPSIR(1), False),
         "Soft, no W": risk(SoftEnvelopeSDR(1), False),
         "Soft": risk(SoftEnvelopeSDR(1), True),
+        "Forward": risk(ForwardSDR(1), True),
     }
     table = tasks.regrets(chosen, methods, count=runs)
     rows = [[*key, *row] for key, row in table.div(table["Ridge Cox"], axis=0).iterrows()]
@@ -109,11 +120,13 @@ def encoding(model):
 PREDICTORS = {
     "continuous": {
         "SDRRegressor": SDRRegressor(),
+        "with ForwardSDR": SDRRegressor(ForwardSDR()),
         "RidgeCV": encoding(RidgeCV(np.logspace(-3, 4, 29))),
         "Gradient boosting": encoding(HistGradientBoostingRegressor(random_state=0)),
     },
     "binary": {
         "SDRClassifier": SDRClassifier(),
+        "with ForwardSDR": SDRClassifier(ForwardSDR()),
         "LogisticRegressionCV": encoding(LogisticRegressionCV(scoring="neg_log_loss", cv=4)),
         "Gradient boosting": encoding(HistGradientBoostingClassifier(random_state=0)),
     },

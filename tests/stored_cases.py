@@ -113,6 +113,8 @@ CASES = {
     "save_clusters": Case(csdr.SAVE(), SICK, groups=AGE),
     "soft_censored": Case(csdr.SoftEnvelopeSDR(), csdr.censored(AGE, SICK), PEDIGREE),
     "cpsir": Case(csdr.CPSIR(2), csdr.censored(AGE, SICK)),
+    "forward": Case(csdr.ForwardSDR(), GLUCOSE, PEDIGREE, X=FRAME),
+    "forward_regressor": Case(csdr.SDRRegressor(csdr.ForwardSDR(2)), GLUCOSE, X=MIXED),
     "regressor": Case(csdr.SDRRegressor(csdr.SIR(2)), GLUCOSE, weights=FRACTIONAL, X=MIXED),
     "classifier": Case(csdr.SDRClassifier(training_only=["mass"]), BAND, PEDIGREE, X=MIXED),
 }

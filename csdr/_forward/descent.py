@@ -86,6 +86,14 @@ class Step(NamedTuple):
     prior: Floats  # its precision, for each unit of pull
     covariance: Floats  # of the posterior
 
+    def blocks(self) -> Floats:
+        return self.information.reshape(2 * (len(self.move), len(self.away)))
+
+    def by_direction(self) -> tuple[Floats, Floats]:
+        """The mean information of a coordinate, from the least, and the mixtures that have it."""
+        sizes, mixtures = np.linalg.eigh(np.einsum("ajbj->ab", self.blocks()) / len(self.away))
+        return sizes, mixtures.T
+
 
 def _pull(basis: Floats, known: float) -> float:
     return PULL * (1 + known / len(basis))

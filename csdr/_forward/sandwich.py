@@ -107,8 +107,7 @@ def _widening(problem: Problem, model: Model, towards: Floats) -> Floats:
     `towards` will do that is the same for the same data.
     """
     assert model.step is not None
-    rows, away, d = problem.rows, model.step.away, len(model.basis)
-    information = model.step.information.reshape(d, len(away), d, len(away))
+    rows, away, information = problem.rows, model.step.away, model.step.blocks()
 
     def cost(move: Floats) -> float:
         scores, parts = rows.scores(orthonormal(model.basis + move)), model.parts
@@ -121,7 +120,7 @@ def _widening(problem: Problem, model: Model, towards: Floats) -> Floats:
         return sum(part.cost for part in parts)
 
     here, factors = cost(0 * model.basis), []
-    turn = np.linalg.eigh(np.einsum("ajbj->ab", information))[1].T
+    turn = model.step.by_direction()[1]
     for mixture in turn:
         values, vectors = np.linalg.eigh(np.einsum("a,ajbk,b->jk", mixture, information, mixture))
         pattern = vectors.T @ away @ towards

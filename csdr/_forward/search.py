@@ -22,6 +22,7 @@ DIRECTION_EVIDENCE = 2
 # With fewer rows a column, half of a product of two scores does not show, so the search looks one
 # direction further. On Xia's model at 200 x 10 it otherwise stopped at 2 of 4 in most runs.
 FEW_ROWS = 50
+CLEAR_DIRECTION = 20  # times the information that chance gives one, which spares it a check
 MOST_STEPS, PASSING_STEPS = 100, 1  # for the dimension that is kept, and for one on the way to it
 
 
@@ -60,7 +61,7 @@ class Search(NamedTuple):
         if wanted:
             for d in range(1, wanted + 1):
                 found = search.grown(found, fully=d == wanted)
-            return found
+            return search._confirmed(found)
         best = found = search.grown(found, fully=True)
         patience = 2 if best.supported and problem.size < FEW_ROWS * rank else 1
         while len(found.model.basis) < min(rank, MOST_DIMENSIONS, found.supported + patience):
@@ -75,14 +76,29 @@ class Search(NamedTuple):
         )
         starts = [np.vstack([model.basis, own]) for own in further]
         basis = best_start(problem, model, starts + [g[:d] for g in self.guesses if len(g) >= d])
-        parts = [
-            settle(problem, basis, part, families if fully else [])
-            for part, families in zip(model.parts, self.choices, strict=True)
-        ]
-        model = refine(problem, Model(basis, parts), MOST_STEPS if fully else PASSING_STEPS)
-        cost = total_cost(problem, model) + DIRECTION_EVIDENCE * d
+        model, cost = self._fitted(basis, model, fully=fully)
         supported = d if cost < found.least_cost else found.supported
         return Found(model, cost, supported, min(cost, found.least_cost))
+
+    def _fitted(self, basis: Floats, near: Model, *, fully: bool) -> tuple[Model, float]:
+        parts = [
+            settle(self.problem, basis, part, families if fully else [])
+            for part, families in zip(near.parts, self.choices, strict=True)
+        ]
+        model = refine(self.problem, Model(basis, parts), MOST_STEPS if fully else PASSING_STEPS)
+        return model, total_cost(self.problem, model) + DIRECTION_EVIDENCE * len(basis)
+
+    def _confirmed(self, found: Found) -> Found:
+        """The model before the last was only passed through, so beating it proves little."""
+        basis, step = found.model.basis, found.model.step
+        assert step is not None
+        if len(basis) == 1 or not len(step.away):
+            return found
+        sizes, turn = step.by_direction()
+        if sizes[0] > CLEAR_DIRECTION * (len(step.away) + 3):
+            return found
+        cost = self._fitted(turn[1:] @ basis, found.model, fully=True)[1]
+        return found if found.cost < cost else found._replace(supported=len(basis) - 1)
 
 
 def without_directions(problem: Problem, families: list[Family]) -> Model:

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from accuracy import error
-from models import survival
+from nonlinear import make_survival
 from numpy.testing import assert_allclose
 from support import ESTIMATORS, SHARED, assert_same_directions, assert_same_fit, each, fit
 
@@ -13,7 +13,7 @@ import csdr
 from csdr._analysis.scoring import concordance
 from csdr._data.variables import read_variables
 
-X, Y, BASIS = survival(400, 6, np.random.default_rng(0))
+X, Y, BASIS = make_survival(400, 6, 0)
 TIED = csdr.censored(np.log(Y["time"]).round(1), Y["event"])
 W = np.log(Y["time"]) + np.random.default_rng(1).standard_normal(400)
 TAKERS = {"CPSIR": csdr.CPSIR(2), "SoftEnvelopeSDR": csdr.SoftEnvelopeSDR(2)}
@@ -55,7 +55,7 @@ def test_cpsir_against_orthodr():
 @each(TAKERS)
 class TestBoth:
     def test_the_censoring_adds_no_direction(self, estimator):
-        X, y, basis = survival(2000, 10, np.random.default_rng(0))
+        X, y, basis = make_survival(2000, 10, 0)
         found = fit(estimator, X, y, np.zeros(2000), n_components="auto")
         assert found.n_components_ == 2
         assert error(found, basis) < 0.4 * error(csdr.SIR(2).fit(X, y["time"]), basis)
