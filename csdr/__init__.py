@@ -11,6 +11,7 @@ from csdr._data.survival import censored
 from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
 from csdr._estimators.counting import CPSIR
 from csdr._estimators.forward import ForwardSDR
+from csdr._estimators.modelled import IRE, LAD, PFC
 from csdr._estimators.partial import PartialSAVE, PartialSIR
 from csdr._estimators.phd import PHD
 from csdr._estimators.predictors import SDRClassifier, SDRRegressor
@@ -28,6 +29,9 @@ __version__ = "0.2.0"
 __all__ = [
     "CPSIR",
     "CUME",
+    "IRE",
+    "LAD",
+    "PFC",
     "PHD",
     "SAVE",
     "SIR",

@@ -57,6 +57,8 @@ class Case(NamedTuple):
                 table = getattr(estimator, name)(method="normal")
                 found[name] = np.array([table.statistic, table.df, table.p_value])
                 found[f"robust_{name}"] = getattr(estimator, name)().p_value
+        if vars(estimator).get("_sandwich"):
+            found["wald"] = estimator.coordinate_test().statistic
         return found
 
 
@@ -115,6 +117,9 @@ CASES = {
     "cpsir": Case(csdr.CPSIR(2), csdr.censored(AGE, SICK)),
     "forward": Case(csdr.ForwardSDR(), GLUCOSE, PEDIGREE, X=FRAME),
     "forward_regressor": Case(csdr.SDRRegressor(csdr.ForwardSDR(2)), GLUCOSE, X=MIXED),
+    "pfc": Case(csdr.PFC(2, covariance="diagonal"), GLUCOSE),
+    "lad": Case(csdr.LAD(), BAND),
+    "ire": Case(csdr.IRE(2), GLUCOSE, weights=FRACTIONAL),
     "regressor": Case(csdr.SDRRegressor(csdr.SIR(2)), GLUCOSE, weights=FRACTIONAL, X=MIXED),
     "classifier": Case(csdr.SDRClassifier(training_only=["mass"]), BAND, PEDIGREE, X=MIXED),
 }

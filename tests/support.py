@@ -3,9 +3,11 @@
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.datasets import load_diabetes
 
 import csdr
 
@@ -30,6 +32,9 @@ ESTIMATORS = SLICED | {
     "SoftEnvelopeSDR": csdr.SoftEnvelopeSDR(1),
     "SoftEnvelopeSDR-save": csdr.SoftEnvelopeSDR(1, kernel="save"),
     "ForwardSDR": csdr.ForwardSDR(1),
+    "PFC": csdr.PFC(1),
+    "LAD": csdr.LAD(1),
+    "IRE": csdr.IRE(1),
     "SparseSIR": csdr.SparseSIR(1),
 }
 
@@ -44,6 +49,15 @@ def make_data(n=300, p=5, seed=0):
     X = rng.standard_normal((n, p))
     noise = rng.standard_normal(n)
     return X, X[:, 0] + 0.3 * noise, 0.5 * X[:, 1] + noise + rng.standard_normal(n)
+
+
+def load_table(name):
+    if name == "pima392.csv":
+        pima = csdr.datasets.load_pima(as_frame=True)
+        return pima.data.join(pima.W).join(pima.target)
+    if name == "diabetes.csv":
+        return load_diabetes(as_frame=True, scaled=False).frame
+    return pd.read_csv(SHARED / "data" / name)
 
 
 def extras(estimator, W):

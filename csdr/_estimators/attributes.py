@@ -9,8 +9,9 @@ from csdr._estimators.columns import Columns
 from csdr._methods.protocol import Fit, Tuning
 from csdr._moments.stream import Stream
 
-PRIVATE = "_column_labels", "_evidence", "_sandwich", "_stream", "_waiting"
+PRIVATE = "_column_labels", "_evidence", "_own_tests", "_sandwich", "_stream", "_waiting"
 _PUBLIC = Fit._fields[: Fit._fields.index("support")]
+_OPTIONAL = "own_tests", "sandwich", "stream"
 _NAMES = [f"{field}_" for field in _PUBLIC]
 
 
@@ -23,10 +24,7 @@ def keep_fit(estimator: Any, columns: Columns, fit: Fit) -> None:
         fitted |= {f"{k}_": value for k, value in fit.tuning._asdict().items() if value is not None}
     if hasattr(estimator, "dimension_test"):
         fitted["_evidence"] = fit.evidence
-    if fit.sandwich:
-        fitted["_sandwich"] = fit.sandwich
-    if fit.stream:
-        fitted["_stream"] = fit.stream
+    fitted |= {f"_{k}": getattr(fit, k) for k in _OPTIONAL if getattr(fit, k) is not None}
     replace_state(estimator, fitted | columns.attributes())
 
 
@@ -56,10 +54,5 @@ def fit_of(estimator: Any) -> Fit:
         Tuning(*(state.get(f"{field}_") for field in Tuning._fields)) if "nu_" in state else None
     )
     public: Any = {field: state[f"{field}_"] for field in _PUBLIC}
-    return Fit(
-        **public,
-        support=state.get("support_"),
-        tuning=tuning,
-        evidence=state.get("_evidence"),
-        sandwich=state.get("_sandwich"),
-    )
+    private: Any = {field: state.get(f"_{field}") for field in ("evidence", *_OPTIONAL)}
+    return Fit(**public, **private, support=state.get("support_"), tuning=tuning)

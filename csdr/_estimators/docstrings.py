@@ -26,6 +26,10 @@ SLICE_PARAMETERS = """n_slices : int, None or "auto"
         Cuts to use instead: a value at an edge goes in the slice below it. For several columns,
         one list of edges for each. `partial_fit` needs them if y is continuous."""
 
+FEW_SLICES = """n_slices : int or None, default=5
+        Slices of y, of nearly equal weight. Labels get a slice for each level; None asks that of
+        numbers too. With the default, so do numbers that repeat as codes do."""
+
 W_PARAMETERS = """n_w_slices : int, None or "auto", default="auto"
         Slices of each numeric column of W. "auto" is 2 under 200 rows and 3 from there, or one for
         each of numbers that repeat as codes do. Where cells would be nearly empty it is lowered,
@@ -78,6 +82,7 @@ def documented(cls: Class) -> Class:
         shared=SHARED_PARAMETERS + RESOURCE_PARAMETERS,
         resources=RESOURCE_PARAMETERS,
         slices=SLICE_PARAMETERS,
+        few_slices=FEW_SLICES,
         w=W_PARAMETERS,
         adjust=ADJUST,
         fitted=SHARED_ATTRIBUTES,

@@ -15,7 +15,9 @@ class HasTests(Reducer):
     ) -> TestTable:
         """Test each null dimension, from 0, against a larger one.
 
-        With an envelope, this and `coordinate_test` are of the kernel of y alone.
+        With an envelope, this and `coordinate_test` are of the kernel of y alone. `PFC`, `LAD`
+        and `IRE` have their own statistics and "normal" p-values; the rest is SIR's, or for `LAD`
+        SAVE's.
 
         Parameters
         ----------
@@ -30,7 +32,9 @@ class HasTests(Reducer):
         -------
         TestTable
         """
-        return dimension_table(_evidence_of(self), method, max_dimension)
+        fit = fit_of(self)
+        evidence = _evidence_of(self) if fit.own_tests is None or method == "robust" else None
+        return dimension_table(evidence, fit.own_tests, method, max_dimension)
 
     def coordinate_test(
         self,

@@ -22,7 +22,7 @@ DIRECTION_EVIDENCE = 2
 # With fewer rows a column, half of a product of two scores does not show, so the search looks one
 # direction further. On Xia's model at 200 x 10 it otherwise stopped at 2 of 4 in most runs.
 FEW_ROWS = 50
-CLEAR_DIRECTION = 20  # times the information that chance gives one, which spares it a check
+CLEAR_DIRECTION = 50  # times the information that chance gives one, which spares it a check
 MOST_STEPS, PASSING_STEPS = 100, 1  # for the dimension that is kept, and for one on the way to it
 
 

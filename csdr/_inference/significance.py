@@ -3,13 +3,14 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, repeat
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space, qr
 
-from csdr._inference.chi_square import Outcome
+from csdr._inference.chi_square import ChiSquare, Outcome
 from csdr._inference.evidence import Evidence
 from csdr._inference.null_laws import (
     coordinate_outcome,
@@ -73,13 +74,23 @@ class TestTable(Printable):
         return {self.heading: self.hypothesis, **found, "note": list(self.notes) or ""}
 
 
-def dimension_table(evidence: Evidence, method: str, max_dimension: int | None) -> TestTable:
-    basis = evidence.eigenbasis()
-    count = testable_dimensions(evidence, basis)
-    if max_dimension is not None:
-        count = min(count, check_count(max_dimension, "max_dimension", 0) + 1)
-    outcomes = [dimension_outcome(evidence, basis, k) for k in range(count)]
-    return _table("Dimension", "null dimension", list(range(count)), outcomes, method)
+def dimension_table(
+    evidence: Evidence | None, own_tests: Floats | None, method: str, max_dimension: int | None
+) -> TestTable:
+    """A model's own statistics and df, if there are any, take the place of the kernel's."""
+    most = None if max_dimension is None else check_count(max_dimension, "max_dimension", 0) + 1
+    outcomes = []
+    if evidence:
+        basis = evidence.eigenbasis()
+        nulls = range(testable_dimensions(evidence, basis))[:most]
+        outcomes = [dimension_outcome(evidence, basis, k) for k in nulls]
+    if own_tests is not None:
+        robust = chain((own.robust for own in outcomes), repeat(ChiSquare()))
+        outcomes = [
+            Outcome.of(statistic, df, test)._replace(note="past the kernel's rank")
+            for (statistic, df), test in zip(own_tests[:most], robust, strict=False)
+        ]
+    return _table("Dimension", "null dimension", list(range(len(outcomes))), outcomes, method)
 
 
 def coordinate_table(

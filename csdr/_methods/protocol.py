@@ -43,6 +43,7 @@ class Fit(NamedTuple):
     support: NDArray[np.bool_] | None = None
     tuning: Tuning | None = None
     evidence: Evidence | None = None
+    own_tests: Floats | None = None  # a model's statistic and df, for each null dimension
     sandwich: Sandwich | None = None
     stream: Stream | None = None
 

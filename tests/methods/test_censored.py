@@ -92,8 +92,7 @@ class TestBoth:
 
 
 def test_the_soft_envelope_is_no_worse_than_cpsir():
-    rng = np.random.default_rng(0)
-    samples = [survival(400, 6, rng) for _ in range(60)]
+    samples = [make_survival(400, 6, seed) for seed in range(60)]
     cpsir, soft = (
         np.mean([error(fit(own, X, y, np.zeros(400)), basis) for X, y, basis in samples])
         for own in TAKERS.values()

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.datasets import load_diabetes
-from support import SHARED, assert_same_directions
+from support import SHARED, assert_same_directions, load_table
 
 import csdr
 
@@ -29,15 +28,6 @@ ESTIMATORS = {
 }
 
 
-def load(name):
-    if name == "pima392.csv":
-        pima = csdr.datasets.load_pima(as_frame=True)
-        return pima.data.join(pima.W).join(pima.target)
-    if name == "diabetes.csv":
-        return load_diabetes(as_frame=True, scaled=False).frame
-    return pd.read_csv(SHARED / "data" / name)
-
-
 def column(frame, spec):
     values = frame[spec["column"]].to_numpy()
     if spec["transform"] == "gt":
@@ -48,7 +38,7 @@ def column(frame, spec):
 @pytest.fixture(params=CASES, scope="module")
 def case(request):
     case = json.loads(CASES[request.param].read_text())
-    frame = load(case["data_file"])
+    frame = load_table(case["data_file"])
     X = np.column_stack([column(frame, spec) for spec in case["predictors"]])
     method, count = case["method"], case["n_identified"]
     if method.startswith("phd"):

@@ -68,7 +68,9 @@ def test_x_is_read_once_and_transform_is_lazy(estimator):
     lazy = da.concatenate([da.from_delayed(chunk, (300, 5), float) for chunk in counted_chunks(X)])
     found = fit(estimator, lazy, da.from_array(y, 400), W)
     scores = found.transform(lazy)
-    passes = 2 if getattr(estimator, "response", "") == "residual" else 1
+    passes = (
+        1 + (getattr(estimator, "response", "") == "residual") + 2 * isinstance(estimator, csdr.IRE)
+    )
     assert list(READS.values()) == [passes] * 4
     assert_allclose(scores.compute(), found.transform(X))
 

@@ -197,7 +197,7 @@ def soft_envelope(X, y, W, d, learned=True):
     ratio = (strengths[0] ** 2 + products @ products) / (6 * by_line + 2 * chi_square / len(y))
     trust = 1 / (1 + ratio**10)
     gap = line - leading[0] * (leading[0] @ line)
-    line = line - gap * min(variance / (gap @ gap), 1) / (1 + (60 * variance / by_line) ** 2)
+    line = line - gap * (variance / max(gap @ gap, variance)) / (1 + (60 * variance / by_line) ** 2)
     line = line if d == 1 else leading[:d].T @ (leading[:d] @ line)
     along = np.outer(line, line) / (line @ line)
     across = curves - curves @ along
