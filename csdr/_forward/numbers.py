@@ -17,7 +17,7 @@ LOG_NORMS = gammaln(TAILS / 2) - gammaln((TAILS + 1) / 2) + np.log(TAILS * np.pi
 LEAST_VARIANCE = 1e-10  # of a standardised y, above the rounding of an exact fit
 MOST_LOG_SPREAD = 5  # keeps the weights within a factor of 5e8
 LEAST_SLOPE = 0.25  # half of what Cauchy's law has, which bounds a step
-FARTHEST = 1e100  # standard units, whose square stays finite
+FARTHEST = 1e12  # interquartile ranges; beside a farther value the others would be rounding
 
 
 class Scale(NamedTuple):
@@ -134,7 +134,7 @@ def laws_of_numbers(rows: Rows, column: int, levels: Floats | None) -> list[Numb
     numbers = numbers / np.abs(numbers).max()
     quartiles = numbers[shares.cumsum().searchsorted(np.array([0.25, 0.5, 0.75]) - 1e-9)]
     spread = (quartiles[2] - quartiles[0]) or shares @ np.abs(numbers - quartiles[1])
-    plain = ((numbers - quartiles[1]) / spread).clip(-FARTHEST, FARTHEST)
+    plain = (numbers - quartiles[1]).clip(-FARTHEST * spread, FARTHEST * spread) / spread
     normal = ndtri((shares.cumsum() - shares / 2).clip(1e-9, 1 - 1e-9))
     even = np.linspace(normal[0], normal[-1], int(n ** (1 / 3) + 1e-9) + 3)
     knots = np.unique(normal[:-1].searchsorted(even - 1e-9))

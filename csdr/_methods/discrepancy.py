@@ -69,9 +69,11 @@ class Contrasts:
         for products in sample.total(measure) / sample.design.size.total:
             covariance = products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:])
             errors = np.einsum("ajbj->ab", covariance.reshape(h, p, h, p)) / p
-            plain = np.kron(errors + _core.NULL_EIGENVALUE * np.eye(h), np.eye(p))
+            plain = np.kron(errors, np.eye(p))
             excess = common @ (covariance - plain) @ common if rare.any() else covariance - plain
-            found.append(np.linalg.inv((1 + _core.NULL_EIGENVALUE) * plain + trust * excess))
+            values, vectors = np.linalg.eigh(plain + trust * excess)
+            # A column of X may be the indicator of a slice, which leaves no residual.
+            found.append(vectors / np.maximum(values, _core.EXACT_FIT / h) @ vectors.T)
         return found
 
 

@@ -30,6 +30,7 @@ from csdr._support.typing import Floats
 # Nats a row that a further direction must bring to show that too few were asked for. The errors of
 # a link's own approximation brought at most 0.019 on the tuning models.
 TOO_FEW = 0.03
+LEAST_ROWS = 8  # a cubic link and its noise take five
 KEPT_TREND = 0.85  # with this share of the trend, the search for a further one is spared
 
 
@@ -52,6 +53,8 @@ class Forward(SoftEnvelope):
         wanted = None if isinstance(self.n_components, str) else self.n_components
         if wanted:
             check_dimension(self, sample, wanted, sample.whitened.dimensions)
+        if sample.independent_rows() < LEAST_ROWS:
+            return super().solve(sample)
         with progress_bar(self.verbose, "Fitting the directions", "step") as progress:
             guess = replace(self, n_components=1).spectrum(sample).vectors[:MOST_DIMENSIONS]
             subsample = take_subsample(sample, slopes_of_w(sample), guess[0])

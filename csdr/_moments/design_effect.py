@@ -14,6 +14,8 @@ CONTRASTS = 3  # of ordered slices, on which a regression rests
 
 def design_effect(design: Design, summary: Summary | None, table: Table | None) -> float:
     """One number for all of X. Clusters need the table, and weights do better with the summary."""
+    if len(design.layout.y) == 1:  # a censored y whose only event is its last time
+        return 1.0
     if design.clusters is not None:
         assert table is not None
         return _of_clusters(design, design.clusters, table)

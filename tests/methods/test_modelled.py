@@ -137,3 +137,11 @@ def test_a_diagonal_pfc_suits_more_columns_than_rows():
 def test_lad_counts_a_weak_trend_that_save_misses():
     X, y, _ = make("ratio", 1000, 10, 0)
     assert [own.fit(X, y).n_components_ for own in (csdr.SAVE(n_slices=5), LAD())] == [1, 2]
+
+
+@pytest.mark.parametrize("cls", [PFC, LAD, IRE, csdr.ForwardSDR])
+def test_a_column_may_be_the_indicator_of_a_class(cls):
+    X, y, _ = make_data()
+    classes = np.digitize(y, [-0.5, 0.5])
+    X[:, 3] = classes == 1
+    assert cls(2).fit(X, classes).feature_importances_[[0, 3]].sum() > 0.95
