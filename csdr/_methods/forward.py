@@ -53,7 +53,7 @@ class Forward(SoftEnvelope):
         wanted = None if isinstance(self.n_components, str) else self.n_components
         if wanted:
             check_dimension(self, sample, wanted, sample.whitened.dimensions)
-        if sample.independent_rows() < LEAST_ROWS:
+        if min(sample.n, sample.independent_rows()) < LEAST_ROWS:
             return super().solve(sample)
         with progress_bar(self.verbose, "Fitting the directions", "step") as progress:
             guess = replace(self, n_components=1).spectrum(sample).vectors[:MOST_DIMENSIONS]
