@@ -263,6 +263,11 @@ class OwnedRows {
   Shape shape_;
 };
 
+OwnedResamples bind_part(const OwnedResamples& self, Index begin, Index end) {
+  require(begin >= 0 && begin < end && end <= self.resamples.count, "There is no such part.");
+  return {self.owner, part_of(self.resamples, {begin, end})};
+}
+
 py::tuple bind_stack(const OwnedResamples& self, Index threads) {
   const Index count = self.resamples.count;
   const auto [cells, groups, width] = self.resamples.shape;
@@ -498,6 +503,25 @@ py::tuple bind_project(const std::vector<py::array>& blocks, const MaybeIndices&
   return py::make_tuple(finite, scores);
 }
 
+Doubles bind_totals_by_label(const Doubles& rows, const Input<Label>& labels, Index count) {
+  require(rows.ndim() == 2 && rows.shape(1) % kLine == 0 && labels.ndim() == 2 &&
+              labels.shape(1) == rows.shape(0) && count > 0,
+          "Each set must have a label for each row, and the rows must fill whole cache lines.");
+  const Index sets = labels.shape(0), n = rows.shape(0), width = rows.shape(1);
+  Doubles totals({sets, count, width});
+  double* out = totals.mutable_data();
+  without_gil(1, py::none(), [&](Team&) {
+    check_labels(labels.data(), labels.size(), count);
+    std::fill_n(out, sets * count * width, 0.0);
+    for (Index j = 0; j < sets; ++j) {
+      row_kernels().add_by_label(rows.data(), n, width, labels.data() + j * n,
+                                 out + j * count * width);
+    }
+    return true;
+  });
+  return totals;
+}
+
 std::vector<Index> bind_lopsided(const Doubles& mean, const Doubles& deviation,
                                  const Doubles& extremes, double sample_size) {
   require(deviation.size() == mean.size() && extremes.size() == 2 * mean.size(),
@@ -511,7 +535,10 @@ Doubles bind_batched_eigen(const Doubles& stack, std::optional<Index> leading) {
           "There must be square matrices, each with that many eigenvectors.");
   Array symmetric(stack.shape(0), stack.shape(1) * stack.shape(2));
   symmetric.values = to_vector(stack);
-  return to_numpy(active_target().solver.eigen(symmetric, stack.shape(1), leading));
+  const Index size = stack.shape(1);
+  return to_numpy(without_gil(1, py::none(), [&](Team&) {
+    return active_target().solver.eigen(symmetric, size, leading);
+  }));
 }
 
 Terms view_terms(const Input<Label>& factors) {
@@ -593,6 +620,7 @@ PYBIND11_MODULE(_core, module) {
 
   module.attr("TILT_CELLS") = kTiltCells;
   module.attr("MOST_COLUMNS") = kMostColumns;
+  module.attr("LINE") = kLine;
   module.attr("POLYNOMIALS") = kPolynomials;
   module.attr("ROUNDING") = kRounding;
   module.attr("NULL_EIGENVALUE") = kNullEigenvalue;
@@ -614,6 +642,7 @@ PYBIND11_MODULE(_core, module) {
                   "spread"_a = py::none(), "dimension"_a = 1);
   py::class_<OwnedResamples>(module, "Resamples")
       .def("moments", bind_stack, "threads"_a)
+      .def("part", bind_part, "begin"_a, "end"_a)
       .def("__len__", [](const OwnedResamples& self) { return self.resamples.count; });
   py::class_<OwnedRows>(module, "Rows")
       .def(py::init<std::vector<py::array>, MaybeIndices, std::vector<py::array>, Input<Label>,
@@ -656,6 +685,7 @@ PYBIND11_MODULE(_core, module) {
 
   module.def("stored", bind_stored, "stack"_a);
   module.def("lopsided", bind_lopsided, "mean"_a, "deviation"_a, "extremes"_a, "size"_a);
+  module.def("totals_by_label", bind_totals_by_label, "rows"_a, "labels"_a, "count"_a);
   module.def("mix", bind_mix, "mixture"_a, "stack"_a, "threads"_a);
   module.def("project", bind_project, "blocks"_a, "rows"_a, "mean"_a, "components"_a, "threads"_a);
   module.def("evaluate_links", bind_evaluate_links, "factors"_a, "scores"_a, "coefficients"_a,

@@ -19,6 +19,8 @@ def from_format_1(state: State, name: str) -> State:
     state["weight_type"] = "frequency" if _weights_were_repeats(state) else "sampling"
     if name.startswith("Partial"):
         state["adjust"] = False
+    if name == "TwoStageSDR":
+        state["search"] = "grid"
     if "components_" in state:  # without X's correlations, the best guess is that it has none
         state["score_covariances_"] = state["components_"] * state["scale_"] ** 2
     numbers = state.pop("_column_numbers", ())

@@ -57,8 +57,8 @@ def _overview(estimator: Any) -> Section:
     for name in TUNING:
         if np.isfinite(getattr(estimator, name, np.nan)):
             facts[name[:-1]] = getattr(estimator, name)
-    for name, best in ("variability_", np.min), ("loo_accuracy_", np.max):
-        if np.isfinite(getattr(estimator, name, np.nan)).all():
+    for name, best in ("variability_", np.nanmin), ("loo_accuracy_", np.nanmax):
+        if np.isfinite(getattr(estimator, name, np.nan)).any():
             facts[name[:-1]] = best(getattr(estimator, name))
     return Section(type(estimator).__name__, [("", list(facts)), ("", list(facts.values()))])
 

@@ -16,6 +16,7 @@ from csdr._inference.dimension import by_bic, by_cells
 from csdr._inference.gathering import gather_evidence
 from csdr._methods.direct import Direct, bic_penalty, choose_dimension, make_fit
 from csdr._methods.protocol import Fit, Tuning
+from csdr._methods.racing import TIE, race, round_ends
 from csdr._moments.folds import check_classes, fold_batches
 from csdr._moments.sample import Sample
 from csdr._native import _core
@@ -24,7 +25,6 @@ from csdr._support.resources import check_memory
 from csdr._support.typing import Floats, Indices, Input
 
 PAPER_XI = np.arange(5, 46) / 50
-TIE = 1e-12  # candidates with one span differ by rounding alone
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,18 @@ class TwoStage(Direct):
     xi: Input
     draws: Bootstrap
     leaves_one_out: bool
+    races: bool
     penalty: float | None
     verbose: bool
 
     @property
     def bootstrap(self) -> Bootstrap | None:
         fixed = isinstance(self.nu, Integral) and (not self.hybrid or isinstance(self.xi, Real))
-        return None if fixed or self.leaves_one_out else self.draws
+        if fixed or self.leaves_one_out:
+            return None
+        return (
+            self.draws._replace(size=round_ends(self.draws.size)[-1]) if self.races else self.draws
+        )
 
     def design(self, targets: Targets, columns: int) -> Design:
         nu, n_xi = self._given_nu(columns), len(self._xi_grid())
@@ -82,7 +87,7 @@ class TwoStage(Direct):
         dimension = min(dimension, int(nu_grid.min()))
 
         surface = self._search(sample, dimension, nu_grid, xi_grid)
-        loss = np.nan_to_num(-surface if self.leaves_one_out else surface)
+        loss = np.fmin(-surface if self.leaves_one_out else surface, np.inf)
         rows, columns = np.nonzero(loss <= loss.min() + TIE)
         nu, xi = min(zip(nu_grid[rows].tolist(), xi_grid[columns].tolist(), strict=True))
         if nu < rank:
@@ -136,8 +141,15 @@ class TwoStage(Direct):
                 )
             resamples = sample.resamples()
             with self._progress(len(resamples), "resample") as update:
-                total = whitened.variability(method, nu, xi, resamples, threads, update)
-            return np.maximum(total / len(resamples), 0)
+
+                def measure(nu: Indices, xi: Floats, begin: int, end: int) -> Floats:
+                    part = resamples.part(begin, end)
+                    return whitened.variability(method, nu, xi, part, threads, update)
+
+                count, free = len(resamples), whitened.dimensions - dimension
+                if self.races:
+                    return race(measure, nu, xi, count, self.draws.size, free)
+                return np.maximum(measure(nu, xi, 0, count) / count, 0)
         if not self.leaves_one_out:
             return np.full((len(nu), len(xi)), np.nan)
         if sample.data is None:

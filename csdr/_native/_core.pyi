@@ -9,6 +9,7 @@ from csdr._support.typing import Floats, Indices, Labels
 
 TILT_CELLS: int
 MOST_COLUMNS: int
+LINE: int
 POLYNOMIALS: int
 ROUNDING: float
 NULL_EIGENVALUE: float
@@ -61,6 +62,7 @@ class Method:
         """`Basis` in core/problem.hpp explains the arguments."""
 
 class Resamples:
+    def part(self, begin: int, end: int) -> Resamples: ...
     def __len__(self) -> int: ...
     def moments(self, threads: int) -> tuple[Floats, Floats, Floats]:
         """Return the weights, sums and scatters of all the resamples, stacked."""
@@ -165,6 +167,9 @@ class Whitened:
 def stored(stack: _Moments) -> Resamples: ...
 def lopsided(mean: Floats, deviation: Floats, extremes: Floats, size: float) -> list[int]:
     """Return the columns whose variance comes from a few rows."""
+
+def totals_by_label(rows: Floats, labels: Labels, count: int) -> Floats:
+    """For each set of labels, add up the rows of each label. Their width is a multiple of LINE."""
 
 def mix(mixture: Floats, stack: Floats, threads: int) -> Floats:
     """Return the product of `mixture` with the first axis of `stack`."""

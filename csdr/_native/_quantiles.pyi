@@ -1,4 +1,7 @@
 # Weights are not negative, or None if all are 1. A NaN value is missing and has no weight.
+import numpy as np
+from numpy.typing import NDArray
+
 from csdr._support.typing import Floats, Labels
 
 def slice_edges(values: Floats, weights: Floats | None, n_slices: int) -> Floats:
@@ -12,6 +15,9 @@ def quantiles(values: Floats, weights: Floats | None, count: int) -> Floats:
 
 def label(values: Floats, edges: Floats) -> Labels:
     """Count the edges below each value. NaN gets a label after all the others."""
+
+def label_rows(values: Floats, n_slices: int, few: int) -> tuple[Labels, NDArray[np.bool_]]:
+    """Slice each row, and say of each whether it has at most `few` distinct values."""
 
 def label_within(
     values: Floats, weights: Floats | None, groups: Labels, n_groups: int, n_slices: int

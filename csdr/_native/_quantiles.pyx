@@ -247,19 +247,45 @@ def quantiles(const double[::1] values, const double[::1] weights, Py_ssize_t co
 def label(const double[::1] values, const double[::1] edges):
     labels = np.empty(values.shape[0], np.int32)
     cdef int32_t[::1] out = labels
-    cdef size_t size = edges.shape[0], k
+    if values.shape[0]:
+        with nogil:
+            write_labels(&values[0], values.shape[0], &edges[0], edges.shape[0], &out[0])
+    return labels
+
+
+def label_rows(const double[:, ::1] values, Py_ssize_t n_slices, Py_ssize_t few):
+    labels = np.empty((values.shape[0], values.shape[1]), np.int32)
+    repeats = np.empty(values.shape[0], np.uint8)
+    cdef int32_t[:, ::1] out = labels
+    cdef unsigned char[::1] has_few = repeats
+    cdef vector[double] edges
+    cdef Column column = Column(NULL, NULL, values.shape[1])
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(values.shape[0] if values.shape[1] else 0):
+            column.values = &values[j, 0]
+            edges.clear()
+            has_few[j] = list_distinct(column, few, edges)
+            edges.clear()
+            find_edges(column, max(n_slices, 1), edges)
+            write_labels(column.values, column.size, edges.data(), edges.size(), &out[j, 0])
+    return labels, repeats.view(bool)
+
+
+cdef void write_labels(
+    const double* values, Py_ssize_t count, const double* edges, size_t size, int32_t* out
+) noexcept nogil:
     cdef double[FEW_EDGES] padded
     cdef Py_ssize_t i
-    with nogil:
-        if size >= FEW_EDGES:
-            for i in range(values.shape[0]):
-                out[i] = size + 1 if isnan(values[i]) else count_below(&edges[0], size, values[i])
-        else:  # the usual case, with a search of fixed length
-            for k in range(<size_t>FEW_EDGES):
-                padded[k] = edges[k] if k < size else INFINITY
-            for i in range(values.shape[0]):
-                out[i] = size + 1 if isnan(values[i]) else count_in_few(padded, values[i])
-    return labels
+    cdef size_t k
+    if size >= FEW_EDGES:
+        for i in range(count):
+            out[i] = size + 1 if isnan(values[i]) else count_below(edges, size, values[i])
+    else:  # the usual case, with a search of fixed length
+        for k in range(<size_t>FEW_EDGES):
+            padded[k] = edges[k] if k < size else INFINITY
+        for i in range(count):
+            out[i] = size + 1 if isnan(values[i]) else count_in_few(padded, values[i])
 
 
 cdef inline size_t count_in_few(const double* edges, double value) noexcept nogil:

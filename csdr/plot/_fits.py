@@ -65,6 +65,7 @@ def surface(estimator: Any, *, ax: Axes | None = None) -> Axes:
     if np.isnan(values).all():
         raise ValueError("Only a TwoStageSDR that chose nu or xi has a surface.")
     rows, columns = np.argsort(estimator.nu_grid_), np.argsort(estimator.xi_grid_)
+    columns = columns[~np.isnan(values[:, columns]).all(axis=0)]  # an adaptive search skips most
     nu, xi = estimator.nu_grid_[rows], estimator.xi_grid_[columns]
     ax = axes(ax)
     colours = "viridis" if by_accuracy else "viridis_r"  # bright is better

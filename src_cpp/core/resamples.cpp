@@ -60,6 +60,13 @@ Resamples left_out_rows(const Folds& folds) {
           }};
 }
 
+Resamples part_of(const Resamples& resamples, Range range) {
+  return {range.end - range.begin, resamples.shape,
+          [=](Index index, Moments<double> out, Scratch& scratch, Team& team) {
+            resamples.draw(range.begin + index, out, scratch, team);
+          }};
+}
+
 void store_moments(const Resamples& resamples, Moments<double> stack, Team& team) {
   std::vector<Scratch> scratch(team.size());
   team.parallel_for(resamples.count, [&](Index index, Index worker) {

@@ -15,6 +15,8 @@ Resamples stored_moments(Moments<const double> stack, Index count);
 
 Resamples left_out_rows(const Folds& folds);
 
+Resamples part_of(const Resamples& resamples, Range range);
+
 // Overwrites a stack with each resample's moments.
 void store_moments(const Resamples& resamples, Moments<double> stack, Team& team);
 

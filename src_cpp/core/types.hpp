@@ -19,6 +19,8 @@ using Index = std::ptrdiff_t;
 using Label = std::int32_t;
 using Labels = std::vector<Label>;
 
+constexpr Index kLine = 8;  // doubles in a cache line
+
 template <class Container>
 Index length(const Container& items) {
   return static_cast<Index>(items.size());

@@ -31,6 +31,8 @@ struct RowKernels {
   void (*project)(RowSpan span, Index rows, Index width, const double* mean,
                   const double* components, Index count, double* scores,
                   std::vector<double>& scratch);
+  void (*add_by_label)(const double* rows, Index count, Index width, const Label* labels,
+                       double* totals);
 };
 
 // See replicates.hpp and leave_one_out.hpp.

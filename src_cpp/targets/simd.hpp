@@ -12,7 +12,7 @@
 
 namespace csdr::CSDR_TARGET {
 
-constexpr RowKernels kRowKernels{accumulate_rows, project_rows};
+constexpr RowKernels kRowKernels{accumulate_rows, project_rows, add_by_label};
 constexpr LinkKernels kLinkKernels{evaluate_links, link_products, fit_link};
 
 }  // namespace csdr::CSDR_TARGET

@@ -6,7 +6,7 @@
 
 namespace csdr::CSDR_TARGET {
 
-// The batched eigensolver alone, so that it can be tested. Each row of `symmetric` is a matrix, and
+// The batched eigensolver alone. Each row of `symmetric` is a matrix, and
 // each of the result holds its eigenvectors: all, followed by the values, or only the `leading`.
 inline Array eigen(const Array& symmetric, Index size, std::optional<Index> leading) {
   Array result(symmetric.rows, leading ? *leading * size : (size + 1) * size);

@@ -7,7 +7,6 @@ inline Vector load(const double* from) { return *reinterpret_cast<const Unaligne
 inline void store(double* to, Vector vector) { *reinterpret_cast<Unaligned*>(to) = vector; }
 
 constexpr Index kGramRows = 4;
-constexpr Index kLine = 8;  // doubles in a cache line
 
 // An odd number of cache lines spreads a column over all the cache's sets.
 inline Index padded_stride(Index width) { return (divide_up(width, kLine) | 1) * kLine; }

@@ -176,6 +176,15 @@ inline void accumulate_rows(const Rows& rows, Range range, Range groups, Moments
   accumulator.finish();
 }
 
+// Adds each row to the total of its label. The rows are a whole number of cache lines wide.
+inline void add_by_label(const double* rows, Index count, Index width, const Label* labels,
+                         double* totals) {
+  for (Index i = 0; i < count; ++i, rows += width) {
+    double* total = totals + labels[i] * width;
+    for (Index j = 0; j < width; j += kWidth) store(total + j, load(total + j) + load(rows + j));
+  }
+}
+
 template <Index kCount>
 void project_row(const double* x, const double* mean, const double* components, Index width,
                  double* scores) {
