@@ -6,6 +6,7 @@ from csdr import datasets
 from csdr._analysis.gain import Comparison, did_w_help
 from csdr._analysis.intervals import Intervals, bootstrap_intervals
 from csdr._analysis.ladle import Ladle, ladle
+from csdr._analysis.many import Fits, fit_many
 from csdr._analysis.permutation import permutation_test
 from csdr._data.survival import censored
 from csdr._estimators.classical import CUME, SAVE, SIR, DirectionalRegression
@@ -37,6 +38,7 @@ __all__ = [
     "SIR",
     "Comparison",
     "DirectionalRegression",
+    "Fits",
     "ForwardSDR",
     "Intervals",
     "Ladle",
@@ -53,6 +55,7 @@ __all__ = [
     "censored",
     "datasets",
     "did_w_help",
+    "fit_many",
     "ladle",
     "permutation_test",
     "simd_path",

@@ -63,6 +63,18 @@ def split_frame(frame: Input, names: list[Any]) -> tuple[Input, Input]:
     return whole.drop(present).to_native(), whole.select(present).to_native()
 
 
+def take_columns(table: Input, columns: slice) -> Input:
+    """Of an array or a frame. Plain numbers come as an array."""
+    if isinstance(table, np.ndarray):
+        return table[:, columns]
+    if dependencies.is_pandas_dataframe(table):
+        part = table.iloc[:, columns]
+        return part.to_numpy() if all(map(_is_plain_number, set(part.dtypes))) else part
+    frame = nw.from_native(table, eager_only=True)[:, columns]
+    plain = all(dtype.is_float() or dtype.is_integer() for dtype in frame.schema.dtypes())
+    return frame.to_numpy() if plain else frame.to_native()
+
+
 def as_series(data: Input) -> nw.Series[Any] | None:
     """A series, or one of the arrays whose type says more than NumPy can."""
     pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()

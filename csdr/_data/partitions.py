@@ -31,8 +31,8 @@ def partition(X: Input, targets: dict[str, Input]) -> Partitions:
     alike = [name for name, target in given.items() if _cut_alike(X, target)]
     strangers = [k for k in given if k not in alike or _shuffles(given[k]) != shuffles]
     if strangers:
-        X = _in_fixed_order(X, strangers[0])
-        given = {name: _in_fixed_order(target, name) for name, target in given.items()}
+        X = in_fixed_order(X, strangers[0])
+        given = {name: in_fixed_order(target, name) for name, target in given.items()}
     paired = [given.pop(name) for name in alike]
     if lengths:
         paired = [target.rechunk({0: tuple(lengths)}) for target in paired]
@@ -52,12 +52,12 @@ def _cut_alike(X: Input, target: Input) -> bool:
 def computed(targets: dict[str, Input]) -> dict[str, Input]:
     """Bring the targets of an X in memory into memory too."""
     return {
-        name: _in_fixed_order(target, name).compute() if is_dask(target) else target
+        name: in_fixed_order(target, name).compute() if is_dask(target) else target
         for name, target in targets.items()
     }
 
 
-def _in_fixed_order(data: Input, name: str) -> Input:
+def in_fixed_order(data: Input, name: str) -> Input:
     """A shuffled frame has a fixed order only if it is sorted on an index with no repeats."""
     if not is_shuffled(data):
         return data

@@ -52,6 +52,9 @@ class Table(NamedTuple):
             self.explain_non_finite()
         return scores
 
+    def check_finite(self) -> None:
+        self.project(np.zeros(self.n_columns), np.ones((1, self.n_columns)), 1)
+
     def explain_non_finite(self) -> NoReturn:
         """Raise the error for sums of squares that were not finite."""
         blocks = self._chosen_blocks()

@@ -131,7 +131,6 @@ def read_targets(given: Given, n_rows: int, index: Any = None) -> Targets:
 
             arrays = computed(arrays)
         frames.check_same_order({"X": index} | {k: frames.row_index(v) for k, v in arrays.items()})
-    responses = read_variables(arrays["y"], "y", n_rows)
     extras = read_variables(arrays["W"], "W", n_rows) if "W" in arrays else []
     weights, rows, repeats = None, None, given.weight_type == "frequency"
     if "sample_weight" in arrays:
@@ -139,21 +138,27 @@ def read_targets(given: Given, n_rows: int, index: Any = None) -> Targets:
         if not weights.all():
             rows = np.flatnonzero(weights)
             weights = weights[rows]
-            responses, extras = (
-                [variable.take(rows).without_unused_levels() for variable in group]
-                for group in (responses, extras)
-            )
-    for response in responses:
-        if not np.isfinite(response.values).all():
-            problem = "NaN or None" if np.isnan(response.values).any() else "infinity"
-            raise ValueError(f"{response.name} contains {problem}. Drop those rows.")
-    warn_if_censored(responses)
+            extras = [extra.take(rows).without_unused_levels() for extra in extras]
+    responses = read_response(arrays["y"], n_rows, rows)
     for extra in extras:
         if np.isinf(extra.values).any():
             raise ValueError(f"{extra.name} contains infinity. Use NaN for a missing value.")
     clusters = _read_clusters(arrays["groups"], n_rows, rows) if "groups" in arrays else None
     size = SampleSize.of(weights, n_rows, repeats)
     return Targets(responses, extras, weights, size, rows, clusters=clusters)
+
+
+def read_response(y: Input, n_rows: int, rows: Indices | None) -> list[Variable]:
+    """Its columns, in these rows if some are chosen."""
+    responses = read_variables(y, "y", n_rows)
+    if rows is not None:
+        responses = [response.take(rows).without_unused_levels() for response in responses]
+    for response in responses:
+        if not np.isfinite(response.values).all():
+            problem = "NaN or None" if np.isnan(response.values).any() else "infinity"
+            raise ValueError(f"{response.name} contains {problem}. Drop those rows.")
+    warn_if_censored(responses)
+    return responses
 
 
 def _read_clusters(groups: Input, n_rows: int, rows: Indices | None) -> Indices:

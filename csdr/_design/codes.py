@@ -63,13 +63,17 @@ def coarser_slices(targets: Targets, rules: Rules, design: Design) -> Labels | N
     ]
 
 
+def most_codes(rows: float, enough: float = ROWS_PER_CLASS) -> int:
+    return int(min(rows / enough / (1 - THIN_SHARE), MOST_CODES))
+
+
 def _slices_of_others(variables: list[Variable]) -> float:
     return 2.0 ** min(len(varying_columns(variables)) - 1, 64)
 
 
 def _as_levels(variable: Variable, targets: Targets, enough: float, if_ample: bool) -> Variable:
     n = targets.size.observations
-    most = int(min(n / enough / (1 - THIN_SHARE), MOST_CODES))
+    most = most_codes(n, enough)
     distinct = (
         None
         if variable.levels or variable.censored

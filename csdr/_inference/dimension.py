@@ -45,7 +45,7 @@ def by_tests(evidence: Evidence) -> int:
     if evidence.kernel.null_law is NullLaw.MEANS and evidence.is_simple:
         values = evidence.spectrum.values.tolist()
         roots = values, len(values), evidence.n_contrasts
-        return _count_roots([roots], evidence.free_rows + 1)
+        return count_roots([roots], evidence.free_rows + 1)
     basis = evidence.eigenbasis()
     limit, level = testable_dimensions(evidence, basis), min(0.05, 10 / evidence.n)
     kept = (k for k in range(limit) if dimension_outcome(evidence, basis, k).robust.p_value > level)
@@ -62,7 +62,7 @@ def by_features(whitened: _core.Whitened, basis: Basis, evidence: Evidence) -> i
     def rank(rows: Floats, *masks: Any) -> int:
         blocks = [rows[mask] for mask in {m.tobytes(): m for m in masks if m.any()}.values()]
         roots = [((np.linalg.svdvals(b) ** 2).tolist(), len(b), b.shape[1]) for b in blocks]
-        return _count_roots(roots, evidence.n)
+        return count_roots(roots, evidence.n)
 
     size = rank(means, smooth, of_y, smooth_in_both, kinds < len(Kind))
     found = size and rank(means @ np.linalg.qr(directions[:size].T)[0], smooth, of_y)
@@ -95,7 +95,7 @@ def _normal_scores(slices: Variable, weights: Floats) -> Variable:
     return slices._replace(values=np.append(np.nan, scores)[labels])
 
 
-def _count_roots(tests: Sequence[Roots], n: float) -> int:
+def count_roots(tests: Sequence[Roots], n: float) -> int:
     """Roy's test of each rank in turn. The tests that reach a rank share its level."""
     k, credit, level = 0, 1.0, n**-0.5
     while True:

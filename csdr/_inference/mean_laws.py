@@ -1,6 +1,9 @@
 """The null laws of SIR and CUME, which rest on the slices' means."""
 
+from typing import Any
+
 import numpy as np
+from scipy.special import chdtrc
 
 from csdr._inference.chi_square import ChiSquare, Outcome
 from csdr._inference.evidence import Eigenbasis, Evidence
@@ -13,6 +16,18 @@ def _leading_contrasts(basis: Eigenbasis, k: int) -> Floats:
     return np.linalg.qr(np.sqrt(basis.sizes)[:, np.newaxis] * basis.means[:, :k])[0]
 
 
+def _pillai_variance(mean: Any, r: int, q: Any, free: float) -> Any:
+    return 2 * mean**2 / (r * q) * (1 - r / free) * (1 - q / free)
+
+
+def sir_signal(statistics: Floats, counts: Floats, squares: Floats, rank: int) -> Floats:
+    """The robust p-values of d = 0, from each response's rows and sum of |z|^2 in each slice."""
+    n, q = counts[0].sum(), np.maximum(np.count_nonzero(counts, axis=1) - 1, 1)
+    mean = ((1 - counts / n) * squares / np.maximum(counts, 1)).sum(axis=1) * n / (n - 1) + 1e-100
+    spread = np.sqrt(_pillai_variance(mean, rank, q, n - 1) / (2 * rank * q))
+    return chdtrc(rank * q, np.maximum(rank * q + (statistics - mean) / spread, 0))
+
+
 def sir_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     n = evidence.n
     r, q, free = len(basis.directions) - k, evidence.n_contrasts - k, evidence.free_rows - k
@@ -21,7 +36,7 @@ def sir_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     leverage = 1 - basis.shares_in_group() - (used**2).sum(axis=1)
     spread = noise.effects * np.einsum("hjj->h", noise.squares[:, k:, k:])
     mean = leverage @ spread * n / free
-    variance = 2 * mean**2 / (r * q) * (1 - r / free) * (1 - q / free)  # as for Pillai's trace
+    variance = _pillai_variance(mean, r, q, free)
     variance *= of_groups(basis, basis.squares[:, k:, k:], 1)
     uneven = of_weights(basis, np.eye(r + k)[:, k:], used)[1]
     robust = ChiSquare.moved(statistic, mean, variance * uneven, r * q / uneven)

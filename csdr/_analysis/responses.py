@@ -1,0 +1,105 @@
+"""Fitting one block of `fit_many`'s responses. Blocks may run in threads, processes or on Dask."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from csdr._data import frames
+from csdr._data.targets import Data, read_response
+from csdr._inference.null_laws import dimension_outcome
+from csdr._methods.direct import Direct
+from csdr._methods.many_sir import SharedSIR
+from csdr._methods.protocol import Fit
+from csdr._moments.sources import InMemory
+from csdr._support.resources import core_threads
+from csdr._support.typing import Floats, Indices, Input
+
+
+class Results(NamedTuple):
+    """A row for each response."""
+
+    components: Floats  # padded with zeros to the most of any response
+    dimensions: Indices  # 0 if there is no fit
+    facts: Floats  # has_signal, p_value, nu, xi and shrinkage; NaN where there is none
+    errors: dict[int, str]
+
+    @classmethod
+    def blank(cls, count: int, most: int, columns: int) -> "Results":
+        facts = np.full((count, 5), np.nan)
+        return cls(np.zeros((count, most, columns)), np.zeros(count, np.intp), facts, {})
+
+    def widened(self, most: int) -> "Results":
+        missing = most - self.components.shape[1]
+        padded = np.pad(self.components, [(0, 0), (0, missing), (0, 0)]) if missing > 0 else None
+        return self if padded is None else self._replace(components=padded)
+
+
+def joined(blocks: list[Results]) -> Results:
+    most = max(int(block.dimensions.max(initial=1)) for block in blocks)
+    starts = np.cumsum([0, *(len(block.facts) for block in blocks)]).tolist()
+    return Results(
+        np.concatenate([block.widened(most).components[:, :most] for block in blocks]),
+        np.concatenate([block.dimensions for block in blocks]),
+        np.concatenate([block.facts for block in blocks]),
+        {
+            k + j: text
+            for k, own in zip(starts, blocks, strict=False)
+            for j, text in own.errors.items()
+        },
+    )
+
+
+class Fitter:
+    def __init__(self, method: Direct, data: Data) -> None:
+        """`data` has all but the response."""
+        self.method, self.data, self.shared = method, data, SharedSIR.of(method, data)
+
+    def __call__(self, block: Input) -> Results:
+        columns, numbers = _columns(block)
+        results = Results.blank(len(columns), 1, self.data.table.n_columns)
+        with core_threads(1):
+            if self.shared and numbers is not None:
+                results = self._together(self.shared, numbers)
+            for j in np.flatnonzero(results.dimensions == 0).tolist():
+                try:
+                    fit = self._alone(columns[j])
+                except ValueError as error:
+                    results.errors[j] = str(error)
+                    continue
+                results = results.widened(len(fit.components))
+                results.components[j, : len(fit.components)] = fit.components
+                results.dimensions[j], results.facts[j] = len(fit.components), _facts(fit)
+        return results
+
+    def _together(self, shared: SharedSIR, numbers: Floats) -> Results:
+        finite: Any = np.isfinite(numbers).all(axis=1)
+        batch = shared.fit(numbers if finite.all() else np.where(finite[:, np.newaxis], numbers, 0))
+        results, done = Results.blank(*batch.components.shape), batch.done & finite
+        results.components[done], results.dimensions[done] = (
+            batch.components[done],
+            batch.dimensions[done],
+        )
+        results.facts[done, 1], results.facts[done, 4] = batch.p_values[done], 0
+        if not shared.wanted:
+            results.facts[done, 0] = batch.has_signal[done]
+        return results
+
+    def _alone(self, column: Input) -> Fit:
+        table, targets = self.data
+        targets = targets._replace(y=read_response(column, len(column), targets.rows))
+        return self.method.fit(InMemory(Data(table, targets), 1))
+
+
+def _columns(block: Input) -> tuple[Any, Floats | None]:
+    """The responses and, if they are all plain numbers, an array with one in each row."""
+    if isinstance(block, np.ndarray):
+        is_plain = block.dtype.kind in "fiu" and not np.ma.is_masked(block)
+        return block.T, np.ascontiguousarray(block.T, np.float64) if is_plain else None
+    return [series.to_native() for series in frames.frame_series(block)], None
+
+
+def _facts(fit: Fit) -> list[Any]:
+    evidence, tuning = fit.evidence, fit.tuning
+    p_value = evidence and dimension_outcome(evidence, evidence.eigenbasis(), 0).robust.p_value
+    facts = fit.has_signal, p_value, tuning and tuning.nu, tuning and tuning.xi, fit.shrinkage
+    return [np.nan if own is None else own for own in facts]

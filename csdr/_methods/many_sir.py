@@ -1,0 +1,89 @@
+"""SIR of many numeric responses on one X, which is whitened once.
+
+It declines whatever is unusual, and `fit_many` then makes the single fit.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from csdr._data.targets import Data
+from csdr._design.codes import most_codes
+from csdr._design.design import Scatter
+from csdr._design.kernels import KERNELS
+from csdr._inference.dimension import count_roots
+from csdr._inference.mean_laws import sir_signal
+from csdr._methods.direct import Direct
+from csdr._methods.pipeline import take_sample
+from csdr._moments.sources import InMemory
+from csdr._native import _core, _quantiles
+from csdr._support.typing import Floats, Indices
+
+LEAST_TREND, LEAST_GAP = 1e-6, 1e-6  # below which rounding could decide a sign or a direction
+
+
+class Batch(NamedTuple):
+    done: NDArray[np.bool_]  # for the other responses the rest means nothing
+    components: Floats  # (responses, most components, columns)
+    dimensions: Indices
+    has_signal: NDArray[np.bool_]
+    p_values: Floats
+
+
+class SharedSIR(NamedTuple):
+    rows: Floats  # Z, each row's squared length, 1, and zeros to fill a cache line
+    root: Floats
+    n_slices: int
+    few: int  # distinct values, up to which a response may hold codes
+    wanted: int | None
+
+    @classmethod
+    def of(cls, method: Direct, data: Data) -> "SharedSIR | None":
+        """`data` has any numeric y without ties."""
+        rules, targets, (_, n, p, *_) = method.rules, data.targets, data.table
+        is_sir = type(method) is Direct and rules.kernel is KERNELS["sir"]
+        plain = targets.weights is None and targets.clusters is None and not method.shrinkage
+        if not (is_sir and plain and rules.n_slices and method.n_components != "bic"):
+            return None
+        if rules.scatter(rules.n_slices, p) is Scatter.TOTAL or n <= 2 * (p + rules.n_slices):
+            return None
+        source = InMemory(data, 1)
+        whitened = take_sample(method, source, source.plan(method)).whitened
+        wanted, rank = (
+            None if method.n_components == "auto" else int(method.n_components),
+            whitened.rank,
+        )
+        if whitened.shrinkage or (wanted or 1) > min(rank, rules.n_slices - 1):
+            return None
+        rows = np.zeros((n, -(-(rank + 2) // _core.LINE) * _core.LINE))
+        rows[:, :rank] = Z = data.table.project(whitened.mean, whitened.root, 1)
+        rows[:, rank], rows[:, rank + 1] = (Z * Z).sum(axis=1), 1
+        few = most_codes(n) if rules.finds_codes else 0
+        return cls(rows, whitened.root, rules.n_slices, few, wanted)
+
+    def fit(self, Y: Floats) -> Batch:
+        """Y has a finite response in each row."""
+        (m, n), rank, h = Y.shape, len(self.root), self.n_slices
+        labels, repeats = _quantiles.label_rows(Y, h, self.few)
+        totals = _core.totals_by_label(self.rows, labels, h)
+        sums, squares, counts = totals[..., :rank], totals[..., rank], totals[..., rank + 1]
+        factor = sums / np.sqrt(n * np.maximum(counts, 1))[..., np.newaxis]
+        flat = _core.batched_eigen(factor @ factor.mT)
+        values, slices = flat[:, h * h :], np.count_nonzero(counts, axis=1)
+
+        dimensions, found = np.full(m, self.wanted or 1), np.ones(m, np.intp)
+        if not self.wanted:
+            pairs = zip(values.tolist(), slices.tolist(), strict=True)
+            found = np.array([count_roots([(own, rank, k - 1)], n) for own, k in pairs])
+            dimensions = np.maximum(found, 1)
+        most = int(dimensions.max())
+        vectors = flat[:, : most * h].reshape(m, most, h) @ factor
+        vectors /= np.sqrt(np.maximum(values[:, :most, np.newaxis], 1e-300))
+        trends = np.einsum("mkj,mj->mk", vectors, np.arange(h) @ sums) / (n * slices[:, np.newaxis])
+        used = np.arange(most) < dimensions[:, np.newaxis]
+        clear = (np.abs(trends) > LEAST_TREND) & (-np.diff(values[:, : most + 1]) > LEAST_GAP)
+        done = ~repeats & (dimensions < slices) & (clear | ~used).all(axis=1)
+        vectors *= (np.sign(trends) * used)[..., np.newaxis]
+        p_values = sir_signal(n * values.sum(axis=1), counts, squares, rank)
+        return Batch(done, vectors @ self.root, dimensions, found > 0, p_values)
