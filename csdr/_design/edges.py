@@ -31,9 +31,11 @@ def apply_edges(targets: Targets, rules: Rules) -> Targets:
 
 def plain_edges(edges: Input) -> Input:
     """As nested lists of numbers, which can be compared and stored."""
+    if isinstance(edges, np.ndarray) and edges.dtype == np.float64:
+        return edges.tolist()
     if np.iterable(edges):
         return [plain_edges(entry) for entry in edges]
-    return edges if edges is None else _read_edges([edges], "edges").item()
+    return edges if edges is None or type(edges) is float else _read_edges([edges], "edges").item()
 
 
 def _as_numbers(variable: Variable, cuts: Floats | None) -> Variable:
@@ -52,7 +54,7 @@ def _as_levels(variable: Variable, cuts: Floats | None) -> Variable:
 
 def _edges_by_column(variables: list[Variable], edges: Input, name: str) -> list[Floats | None]:
     """None for a column that has no edges, or holds labels."""
-    shared = all(entry is not None and np.ndim(entry) == 0 for entry in edges)
+    shared = all(isinstance(own, float) or (own is not None and np.ndim(own) == 0) for own in edges)
     if not shared and len(edges) != len(variables):
         raise ValueError(f"{name} has {len(edges)} entries for {len(variables)} columns.")
     return [

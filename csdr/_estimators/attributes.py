@@ -9,7 +9,15 @@ from csdr._estimators.columns import Columns
 from csdr._methods.protocol import Fit, Tuning
 from csdr._moments.stream import Stream
 
-PRIVATE = "_column_labels", "_evidence", "_own_tests", "_sandwich", "_stream", "_waiting"
+PRIVATE = (
+    "_column_labels",
+    "_evidence",
+    "_own_tests",
+    "_sandwich",
+    "_stream",
+    "_waiting",
+    "_unsolved",
+)
 _PUBLIC = Fit._fields[: Fit._fields.index("support")]
 _OPTIONAL = "own_tests", "sandwich", "stream"
 _NAMES = [f"{field}_" for field in _PUBLIC]
@@ -41,7 +49,7 @@ def replace_state(estimator: Any, fitted: dict[str, Any]) -> None:
 
 
 def check_fitted(estimator: Any) -> None:
-    if "components_" not in vars(estimator):
+    if not hasattr(estimator, "components_"):  # which solves a stream, if that was put off
         if "_waiting" in vars(estimator):
             raise NotFittedError(f"The chunks so far do not allow a fit. {estimator._waiting}")
         check_is_fitted(estimator)

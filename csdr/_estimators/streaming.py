@@ -1,12 +1,12 @@
 """`partial_fit` and `merge`, for the estimators that slice y."""
 
-from typing import ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
 from csdr._data.table import read_table
 from csdr._data.targets import Given, read_data
-from csdr._estimators.attributes import keep_fit, keep_waiting
+from csdr._estimators.attributes import keep_fit, keep_waiting, replace_state
 from csdr._estimators.columns import Columns, read_known_table
 from csdr._estimators.reducer import Reducer, ReducerWithW, method_of, warn_without_w
 from csdr._methods.direct import Direct
@@ -17,11 +17,14 @@ from csdr._support.typing import Input
 
 
 class Streams(Reducer):
+    _unsolved: Direct | None  # set once a stream has been solved: the method that is now due
+
     def partial_fit(self, X: Input, y: Input, *, sample_weight: Input = None) -> Self:
         """Add a chunk of rows, and fit all the rows so far.
 
         The result is that of one `fit`, in any order of the chunks. y must hold levels, or
-        `slice_edges` must be given. A bad chunk is refused and changes nothing.
+        `slice_edges` must be given. A bad chunk is refused and changes nothing. Once there is a
+        fit, the next is made only when it is used.
         """
         _add_chunk(self, X, Given(y, None, sample_weight, self.weight_type))
         return self
@@ -45,6 +48,17 @@ class Streams(Reducer):
         with core_threads(self.n_jobs) as threads:
             _fit_or_wait(self, method, columns, Streamed(mine.merge(theirs, method.rules), threads))
         return self
+
+    if not TYPE_CHECKING:  # which would take any name for an attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name.endswith("_") and not name.startswith("_") and name != "feature_names_in_":
+                _catch_up(self)
+            return super().__getattribute__(name)
+
+    def __getstate__(self) -> dict[str, Any]:
+        _catch_up(self)
+        return {k: value for k, value in super().__getstate__().items() if k != "_unsolved"}
 
 
 class StreamsWithW(ReducerWithW, Streams):
@@ -74,10 +88,25 @@ def _add_chunk(estimator: Streams, X: Input, given: Given) -> None:
     before, data = _resume(estimator, method), read_data(X, given, table)
     if not data.table.n_rows:
         return
-    with core_threads(estimator.n_jobs) as threads:
+    work = np.inf if data.targets.w else data.table.n_rows * data.table.n_columns**2
+    with core_threads(estimator.n_jobs, work) as threads:
         stream = read_chunk(data, method, threads)
         stream = before.merge(stream, method.rules) if before else stream
-        _fit_or_wait(estimator, method, columns, Streamed(stream, threads))
+        # The first chunk is solved at once, so that whatever forbids a stream is raised now.
+        if "_unsolved" in vars(estimator) and stream.can_wait():
+            state = {"_stream": stream, "_unsolved": method}
+            replace_state(estimator, state | columns.attributes())
+        else:
+            _fit_or_wait(estimator, method, columns, Streamed(stream, threads))
+
+
+def _catch_up(estimator: Streams) -> None:
+    """Make the fit that `partial_fit` put off, with the parameters that it had then."""
+    state = vars(estimator)
+    if state.get("_unsolved"):
+        with core_threads(estimator.n_jobs) as threads:
+            source = Streamed(state["_stream"], threads)
+            _fit_or_wait(estimator, state["_unsolved"], Columns.known_to(estimator), source)
 
 
 def _fit_or_wait(estimator: Streams, method: Direct, columns: Columns, source: Streamed) -> None:
@@ -89,6 +118,7 @@ def _fit_or_wait(estimator: Streams, method: Direct, columns: Columns, source: S
         )
     else:
         keep_fit(estimator, columns, fit)
+        estimator._unsolved = None
 
 
 def _resume(estimator: Streams, method: Direct) -> Stream | None:

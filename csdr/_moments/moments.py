@@ -7,6 +7,8 @@ import numpy as np
 from csdr._native._labels import count
 from csdr._support.typing import Floats, Indices, Labels
 
+LOOPED_SIZE = 200  # values of one label, from which a loop is quicker than `np.add.at`
+
 
 class Moments(NamedTuple):
     """Weighted sums of x - origin. Each array of sums may have a leading axis of resamples."""
@@ -32,8 +34,9 @@ class Moments(NamedTuple):
         shift = self.origin - origin
         moved = self.weights[..., np.newaxis] * shift
         midway = add_up(self.sums + moved / 2, self.groups, self.scatters.shape[-3], axis=-2)
-        cross = midway[..., np.newaxis] * shift
-        scatters = self.scatters + cross + cross.swapaxes(-1, -2)
+        pair = np.stack([midway, np.broadcast_to(shift, midway.shape)], axis=-1)
+        scatters = pair @ pair[..., ::-1].mT
+        scatters += self.scatters
         return Moments(origin, self.weights, self.sums + moved, scatters, self.groups)
 
     def merge(self, other: "Moments") -> "Moments":
@@ -41,10 +44,14 @@ class Moments(NamedTuple):
         if other.weights.sum() > self.weights.sum():
             return other.merge(self)  # the heavier one's origin is nearer the mean
         with np.errstate(over="ignore", invalid="ignore"):  # whitening reports the column
-            return self.with_arrays(*map(np.add, self.arrays, other.about(self.origin).arrays))
+            _, weights, sums, scatters, _ = other.about(self.origin)
+            scatters += self.scatters
+            return self.with_arrays(self.weights + weights, self.sums + sums, scatters)
 
     def regroup(self, cells: Labels, groups: Labels) -> "Moments":
         """Move each cell to the place that `cells` gives, among cells with these groups."""
+        if np.array_equal(cells, range(len(groups))) and np.array_equal(groups, self.groups):
+            return self
         places = np.empty(self.scatters.shape[-3], np.int32)
         places[self.groups] = groups[cells]
         return Moments(
@@ -70,12 +77,16 @@ class Moments(NamedTuple):
         return Moments(origin, self.weights, sums, scatters, self.groups)
 
     def columns(self, kept: Indices) -> "Moments":
-        scatters = self.scatters[..., kept[:, np.newaxis], kept]
+        scatters = self.scatters.take(kept, axis=-2).take(kept, axis=-1)
         return Moments(self.origin[kept], self.weights, self.sums[..., kept], scatters, self.groups)
 
 
 def add_up(values: Floats, labels: Labels, size: int, axis: int = 0) -> Floats:
     by_label = np.moveaxis(values, axis, 0)
     totals = np.zeros((size, *by_label.shape[1:]))
-    np.add.at(totals, labels, by_label)
+    if totals[:1].size < LOOPED_SIZE:
+        np.add.at(totals, labels, by_label)
+    else:
+        for label, own in zip(labels, by_label, strict=True):
+            totals[label] += own
     return np.ascontiguousarray(np.moveaxis(totals, 0, axis))

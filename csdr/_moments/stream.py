@@ -62,6 +62,12 @@ class Stream(NamedTuple):
         keys = both.take(rows)._replace(weights=summary.moments.weights)
         return self._replace(keys=keys, summary=summary, scatter=scatter, tails=None)
 
+    def can_wait(self) -> bool:
+        """Whether it needs no fit now: to drop the rows that it holds, or to refuse an overflow."""
+        probe, scatters = self.summary.probe, self.summary.moments.scatters
+        few_rows = probe is None or len(probe.rows) < 4 * PROBE_ROWS
+        return few_rows and bool(scatters.diagonal(axis1=1, axis2=2).max() < 1e300)
+
     def measured(self, tails: Tails | None, *, keep_few_rows: bool = False) -> "Stream":
         """Without rows, and with the fourth moments that they gave.
 

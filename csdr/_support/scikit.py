@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 from sklearn.utils import _safe_indexing
 from sklearn.utils._param_validation import Interval, Options, StrOptions
 from sklearn.utils._set_output import _get_output_config
@@ -20,6 +21,8 @@ __all__ = [
 Constraints = dict[str, list[Any]]
 
 _PLAIN = frozenset([int, float, str, bool, type(None)])
+_ARRAYS = frozenset([list, tuple, np.ndarray])
+_KNOWN = _PLAIN | _ARRAYS
 _valid_settings: set[tuple[Any, ...]] = set()
 
 
@@ -27,7 +30,9 @@ def check_parameters(estimator: Any) -> None:
     """Validate the parameters, which takes longer than a small fit, once for each setting."""
     values = [getattr(estimator, name) for name in estimator._parameter_constraints]
     types = list(map(type, values))
-    setting = (type(estimator), *types, *values) if _PLAIN.issuperset(types) else None
+    if not _PLAIN.issuperset(types):  # a constraint asks of a list or an array only that it is one
+        values = [None if type(own) in _ARRAYS else own for own in values]
+    setting = (type(estimator), *types, *values) if _KNOWN.issuperset(types) else None
     if setting not in _valid_settings:
         estimator._validate_params()
         if setting and len(_valid_settings) < 1024:

@@ -120,7 +120,7 @@ def test_a_wild_value_is_named_in_a_stream_and_on_dask(estimator):
     dirty[-1, 2] = 9999
     stream.partial_fit(dirty[:-1], y[:-1] > 0, **extras(stream, W[:-1] > 0))
     with pytest.warns(UserWarning, match="9999 in column 2"):
-        stream.partial_fit(dirty[-1:], y[-1:] > 0, **extras(stream, W[-1:] > 0))
+        stream.partial_fit(dirty[-1:], y[-1:] > 0, **extras(stream, W[-1:] > 0)).transform(X)
     with pytest.warns(UserWarning, match="9999 in column 2"):
         fit(estimator, da.from_array(dirty, 300), y, W)
 

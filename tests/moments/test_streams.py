@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from support import SLICED, WITH_W, assert_same_fit, each, extras, fit, make_data
 
 import csdr
+from csdr._methods.direct import Direct
 
 X, y, W = make_data(900)
 CHUNKS = np.array_split(np.argsort(y), 7)
@@ -155,3 +156,24 @@ def test_what_cannot_be_merged():
     ]:
         with pytest.raises(ValueError, match=message):
             binary.merge(other)
+
+
+def test_chunks_are_solved_only_when_the_fit_is_used(monkeypatch):
+    X, y, _ = make_data(600)
+    expected, solves = csdr.SIR(2).fit(X, np.sign(y) + (y > 1)), []
+    solve = Direct.solve
+    monkeypatch.setattr(Direct, "solve", lambda *given: solves.append(1) or solve(*given))
+    uses = (
+        lambda own: own.transform(X),
+        lambda own: own.eigenvalues_,
+        lambda own: own.dimension_test(),
+        pickle.dumps,
+    )
+    for use in uses:
+        stream = csdr.SIR(2)
+        for rows in np.split(np.arange(600), 6):
+            stream.partial_fit(X[rows], np.sign(y[rows]) + (y[rows] > 1))
+        use(stream.set_params(n_components=1))  # too late to count
+        assert "components_" in vars(stream)
+        assert_same_fit(stream, expected)
+    assert len(solves) == 2 * len(uses)
