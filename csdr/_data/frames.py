@@ -13,6 +13,8 @@ from csdr._support.typing import Input
 # Up to this many values, copying a pandas frame whole is quicker than viewing each column.
 SMALL_FRAME = 200_000
 
+NO_FRAMES = np.ndarray, np.generic, list, tuple, float, int  # narwhals takes 0.1 ms to say so
+
 Label = float | str | tuple[Any, ...]
 
 
@@ -30,7 +32,7 @@ def is_dask(data: Input) -> bool:
 
 def column_names(data: Input, name: str) -> list[Any] | None:
     """The names of a data frame's columns, or None for anything else."""
-    if type(data) is np.ndarray:
+    if isinstance(data, NO_FRAMES):
         return None
     if dependencies.is_pandas_dataframe(data):
         return data.columns.tolist()
@@ -77,6 +79,8 @@ def take_columns(table: Input, columns: slice) -> Input:
 
 def as_series(data: Input) -> nw.Series[Any] | None:
     """A series, or one of the arrays whose type says more than NumPy can."""
+    if isinstance(data, NO_FRAMES):
+        return None
     pandas, arrow = dependencies.get_pandas(), dependencies.get_pyarrow()
     if pandas and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
         data = pandas.Series(data, copy=False)
@@ -86,17 +90,24 @@ def as_series(data: Input) -> nw.Series[Any] | None:
     return series if isinstance(series, nw.Series) else None
 
 
-def single_block(frame: Input) -> NDArray[Any] | None:
-    """A pandas frame of plain numbers as one array, if that is a view or a small copy."""
+def plain_values(data: Input) -> Input:
+    """A pandas series of plain numbers as its array, and anything else as it is."""
+    is_plain = dependencies.is_pandas_series(data) and _is_plain_number(data.dtype)
+    return data.to_numpy() if is_plain else data
+
+
+def plain_blocks(frame: Input) -> list[NDArray[Any]] | None:
+    """The arrays of a pandas frame of plain numbers: views, or one small copy."""
     if not dependencies.is_pandas_dataframe(frame):
         return None
-    dtypes = set(frame.dtypes.tolist())
-    if not all(map(_is_plain_number, dtypes)):
+    is_small = len(frame) * len(frame.columns) <= SMALL_FRAME
+    head = frame if is_small else frame.iloc[:1]
+    values = head.to_numpy()
+    if _is_plain_number(values.dtype) and np.may_share_memory(values, head.to_numpy()):
+        return [values if is_small else frame.to_numpy()]  # it is held as one array
+    if not all(map(_is_plain_number, set(frame.dtypes.tolist()))):
         return None
-    if frame.size <= SMALL_FRAME:
-        return frame.to_numpy(np.float64)
-    by_rows = len(dtypes) == 1 and not frame.iloc[:, 0].to_numpy().flags.c_contiguous
-    return frame.to_numpy() if by_rows else None
+    return [values] if is_small else [own.to_numpy()[:, np.newaxis] for _, own in frame.items()]
 
 
 def split_plain_numbers(table: Input) -> tuple[NDArray[np.bool_], NDArray[Any], Input]:

@@ -73,8 +73,9 @@ class Table(NamedTuple):
         return self.blocks if self.rows is None else [block[self.rows] for block in self.blocks]
 
 
-def read_table(X: Input) -> Table:
-    names = frames.column_names(X, "X")
+def read_table(X: Input, names: list[Any] | None = None) -> Table:
+    """`names` are those of its columns, if they have been read."""
+    names = names or frames.column_names(X, "X")
     if names and len(X):
         return Table(_frame_blocks(X, names), len(X), len(names), names)
     if type(X) is not np.ndarray or X.ndim != 2 or X.size == 0:
@@ -85,9 +86,9 @@ def read_table(X: Input) -> Table:
 
 
 def _frame_blocks(frame: Input, names: list[Any]) -> list[NDArray[Any]]:
-    whole = frames.single_block(frame)
-    if whole is not None:
-        return [_numeric(whole, "X")]
+    plain = frames.plain_blocks(frame)
+    if plain is not None:
+        return [_numeric(block, "X") for block in plain]
     blocks = []
     for key, series in zip(names, frames.frame_series(frame), strict=True):
         name = f"Column {key!r} of X"

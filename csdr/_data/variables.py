@@ -57,7 +57,7 @@ def read_variables(
 ) -> list[Variable]:
     if isinstance(data, np.ndarray) and data.dtype.names and name == "y":
         return [_read_censored(np.asarray(data), n_rows)]
-    columns = _split_columns(data, name)
+    columns = _split_columns(frames.plain_values(data), name)
     if not columns:
         raise ValueError(f"{name} has no columns.")
     if len(columns[0][1]) != n_rows:

@@ -85,11 +85,13 @@ def check_columns(estimator: Any, X: Input) -> None:
 
 
 def read_known_table(estimator: Any, X: Input) -> Table:
-    if column_names(X, "X") is not None:
-        check_columns(estimator, X)  # wrong names explain more than any fault in the values
-        return read_table(X)
+    names = column_names(X, "X")
+    if names is not None:
+        if names != Columns.known_to(estimator).names:
+            check_columns(estimator, X)  # wrong names explain more than any fault in the values
+        return read_table(X, names)
     table = read_table(X)
-    if table.n_columns != estimator.n_features_in_ or hasattr(estimator, "feature_names_in_"):
+    if table.n_columns != estimator.n_features_in_ or "feature_names_in_" in vars(estimator):
         check_columns(estimator, table.blocks[0])
     return table
 
