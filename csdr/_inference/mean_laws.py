@@ -16,7 +16,7 @@ def _leading_contrasts(basis: Eigenbasis, k: int) -> Floats:
     return np.linalg.qr(np.sqrt(basis.sizes)[:, np.newaxis] * basis.means[:, :k])[0]
 
 
-def _pillai_variance(mean: Any, r: int, q: Any, free: float) -> Any:
+def _pillai_variance(mean: Any, r: Any, q: Any, free: Any) -> Any:
     return 2 * mean**2 / (r * q) * (1 - r / free) * (1 - q / free)
 
 
@@ -28,56 +28,72 @@ def sir_signal(statistics: Floats, counts: Floats, squares: Floats, rank: int) -
     return chdtrc(rank * q, np.maximum(rank * q + (statistics - mean) / spread, 0))
 
 
-def sir_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
-    n = evidence.n
-    r, q, free = len(basis.directions) - k, evidence.n_contrasts - k, evidence.free_rows - k
-    statistic = n * evidence.spectrum.values[k:].sum()
-    used, noise = _leading_contrasts(basis, k), basis.noise
-    leverage = 1 - basis.shares_in_group() - (used**2).sum(axis=1)
-    spread = noise.effects * np.einsum("hjj->h", noise.squares[:, k:, k:])
-    mean = leverage @ spread * n / free
-    variance = _pillai_variance(mean, r, q, free)
-    variance *= of_groups(basis, basis.squares[:, k:, k:], 1)
-    uneven = of_weights(basis, np.eye(r + k)[:, k:], used)[1]
-    robust = ChiSquare.moved(statistic, mean, variance * uneven, r * q / uneven)
-    return Outcome.of(statistic, r * q, robust)
+def sir_dimensions(evidence: Evidence, basis: Eigenbasis, nulls: range) -> list[Outcome]:
+    n, rank, k = evidence.n, len(basis.directions), np.array(nulls, np.intp)
+    r, q, free = rank - k, evidence.n_contrasts - k, evidence.free_rows - k
+    statistics = n * (evidence.spectrum.values[::-1].cumsum()[::-1])[k]
+    used, noise = _leading_contrasts(basis, nulls.stop - 1), basis.noise
+    leverage = 1 - basis.shares_in_group() - (k[:, np.newaxis] > range(used.shape[1])) @ used.T**2
+    spread = noise.effects * (
+        (k[:, np.newaxis] <= range(rank)) @ np.einsum("hjj->jh", noise.squares)
+    )
+    means = (leverage * spread).sum(axis=1) * n / free
+    numbers = statistics, means, _pillai_variance(means, r, q, free), r * q
+    found = []
+    for null, statistic, mean, variance, df in zip(
+        nulls, *(x.tolist() for x in numbers), strict=True
+    ):
+        if evidence.kernel.partial:
+            variance *= of_groups(basis, basis.squares[:, null:, null:], 1)
+        uneven = (
+            of_weights(basis, np.eye(rank)[:, null:], used[:, :null])[1] if basis.reweighting else 1
+        )
+        robust = ChiSquare.moved(statistic, mean, variance * uneven, df / uneven)
+        found.append(Outcome.of(statistic, df, robust))
+    return found
 
 
 def sir_coordinates(
     evidence: Evidence, basis: Eigenbasis, axes: Floats, dimension: int | None
-) -> Outcome:
-    (rank, r), n = axes.shape, evidence.n
+) -> list[Outcome]:
+    """`axes` has a set of orthonormal columns for each test."""
+    (_, rank, r), n, in_group = axes.shape, evidence.n, basis.shares_in_group()
     values, shares = evidence.spectrum.values[:rank], basis.sizes / n
     # A row adds its residual times its slice's contrast, less what the other features explain.
     factor = np.sqrt(shares)[:, np.newaxis] * basis.means
-    slopes = factor - factor @ axes @ axes.T
+    slopes = factor - factor @ axes @ axes.mT
     if dimension is None:
-        leverage, q = 1 - basis.shares_in_group(), evidence.n_contrasts
-        statistic = n * values @ (axes**2).sum(axis=1)
-        own = np.sqrt(basis.shares_in_group())[:, np.newaxis] * basis.means
-        by_group = [own[basis.groups == group] for group in np.unique(basis.groups)]
-        total, squares = (own**2).sum(), sum(((rows.T @ rows) ** 2).sum() for rows in by_group)
+        leverage, q = 1 - in_group, evidence.n_contrasts
+        statistics = n * (axes**2).sum(axis=2) @ values
+        own = np.sqrt(in_group)[:, np.newaxis] * basis.means
+        same_group = basis.groups[:, np.newaxis] == basis.groups
+        total, squares = (own**2).sum(), ((own @ own.T) ** 2)[same_group].sum()
     else:
         used, q = _leading_contrasts(basis, dimension), dimension
         leverage, slopes = (used**2).sum(axis=1), used @ (used.T @ slopes)
-        rest = np.eye(rank) - axes @ axes.T
-        statistic = n * (values[:q].sum() - np.linalg.eigvalsh(rest * values @ rest)[-q:].sum())
+        rest = np.eye(rank) - axes @ axes.mT
+        left = np.linalg.eigvalsh(rest * values @ rest)[:, -q:].sum(axis=1)
+        statistics = n * (values[:q].sum() - left)
         total, squares = values[:q].sum(), values[:q] @ values[:q]
     # The weights of the chi-squares are 1 - lambda_j, for j up to q.
-    normal = ChiSquare.moved(statistic, r * (q - total), 2 * r * (q - 2 * total + squares))
+    normal = float(r * (q - total)), float(2 * r * (q - 2 * total + squares))
 
-    effects, means, seconds = basis.noise
-    spread, fitted = effects * np.einsum("jr,hjr->h", axes, seconds @ axes), slopes.T @ slopes
-    leverage += shares * np.tensordot(seconds, fitted) - 2 * shares**0.5 * (slopes * means).sum(1)
-    free, explained = evidence.free_rows - rank + r, fitted.trace()
-    df = max(r * (q - explained) ** 2 / max(q - 2 * explained + (fitted**2).sum(), 1e-300), r)
-    uneven = of_groups(basis, axes.T @ basis.squares @ axes, 1) if evidence.kernel.partial else 1
-    uneven *= of_weights(basis, axes)[1]
-    mean = spread @ leverage * n / free
-    robust = ChiSquare.moved(
-        statistic, mean, 2 * mean**2 * uneven / df * (1 - q / free), df / uneven
-    )
-    return Outcome(statistic, df, normal, robust)
+    (effects, means, seconds), fitted = basis.noise, slopes.mT @ slopes
+    flat, count = seconds.reshape(len(seconds), -1).T, len(axes)
+    spread = effects * ((axes @ axes.mT).reshape(count, -1) @ flat)
+    leverage = leverage + shares * (fitted.reshape(count, -1) @ flat)
+    leverage -= 2 * shares**0.5 * (slopes * means).sum(axis=2)
+    free, explained = evidence.free_rows - rank + r, (slopes**2).sum(axis=(1, 2))
+    unevenness = np.maximum(q - 2 * explained + (fitted**2).sum(axis=(1, 2)), 1e-300)
+    dfs = np.maximum(r * (q - explained) ** 2 / unevenness, r)
+    numbers, found = (statistics, (spread * leverage).sum(axis=1) * n / free, dfs), []
+    for own, statistic, mean, df in zip(axes, *(x.tolist() for x in numbers), strict=True):
+        uneven = of_groups(basis, own.T @ basis.squares @ own, 1) if evidence.kernel.partial else 1
+        uneven *= of_weights(basis, own)[1]
+        variance = 2 * mean**2 * uneven / df * (1 - q / free)
+        robust = ChiSquare.moved(statistic, mean, variance, df / uneven)
+        found.append(Outcome(statistic, df, ChiSquare.moved(statistic, *normal), robust))
+    return found
 
 
 def cumulative_dimension(evidence: Evidence, basis: Eigenbasis, k: int) -> ChiSquare:

@@ -10,7 +10,7 @@ import numpy as np
 from csdr._design.kernels import NullLaw
 from csdr._inference.chi_square import ChiSquare, Outcome
 from csdr._inference.evidence import Eigenbasis, Evidence
-from csdr._inference.mean_laws import cumulative_dimension, sir_coordinates, sir_dimension
+from csdr._inference.mean_laws import cumulative_dimension, sir_coordinates, sir_dimensions
 from csdr._inference.square_laws import (
     hessian_outcome,
     hidden_kurtosis,
@@ -30,15 +30,21 @@ def testable_dimensions(evidence: Evidence, basis: Eigenbasis) -> int:
 
 def dimension_outcome(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
     """Test that the kernel has k directions, against more."""
-    found = _dimension_of_rows(evidence, basis, k)
-    if evidence.clustered:
-        return found._replace(robust=ChiSquare(*evidence.clustered.dimensions[k]))
-    return found
+    return dimension_outcomes(evidence, basis, range(k, k + 1))[0]
+
+
+def dimension_outcomes(evidence: Evidence, basis: Eigenbasis, nulls: range) -> list[Outcome]:
+    if evidence.kernel.null_law is NullLaw.MEANS and nulls:
+        found = sir_dimensions(evidence, basis, nulls)
+    else:
+        found = [_dimension_of_rows(evidence, basis, k) for k in nulls]
+    if not evidence.clustered:
+        return found
+    tests = evidence.clustered.dimensions
+    return [own._replace(robust=ChiSquare(*tests[k])) for k, own in zip(nulls, found, strict=True)]
 
 
 def _dimension_of_rows(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome:
-    if evidence.kernel.null_law is NullLaw.MEANS:
-        return sir_dimension(evidence, basis, k)
     if evidence.kernel.null_law is NullLaw.CUMULATIVE_MEANS:
         return Outcome(robust=cumulative_dimension(evidence, basis, k))
     assert evidence.tails is not None
@@ -65,16 +71,20 @@ def _dimension_of_rows(evidence: Evidence, basis: Eigenbasis, k: int) -> Outcome
     return found._replace(robust=found.robust.either(ChiSquare(statistic / uneven, df / uneven)))
 
 
-def coordinate_outcome(
+def coordinate_outcomes(
     evidence: Evidence, basis: Eigenbasis, axes: Floats, features: Indices, dimension: int | None
-) -> Outcome:
-    """Test that y does not depend on the orthonormal `axes`, which only `features` reach."""
+) -> list[Outcome]:
+    """For each set of features, test that y does not depend on the axes that only they reach."""
+    sets = list(zip(axes, features, strict=True))
     if evidence.tails is None:
         found = sir_coordinates(evidence, basis, axes, dimension)
     else:
-        found = second_order_coordinates(evidence, basis, axes, features)
+        found = [second_order_coordinates(evidence, basis, *own) for own in sets]
     if not evidence.clustered:
         return found
-    robust = evidence.clustered.of_features(axes, features)
-    note = "" if robust else "with clusters, test these features one at a time"
-    return found._replace(robust=robust or ChiSquare(), note=note)
+    tests = (evidence.clustered.of_features(*own) for own in sets)
+    note = "with clusters, test these features one at a time"
+    return [
+        own._replace(robust=test or ChiSquare(), note="" if test else note)
+        for own, test in zip(found, tests, strict=True)
+    ]

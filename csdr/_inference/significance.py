@@ -9,18 +9,22 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import null_space, qr
+from scipy.special import chdtrc
 
 from csdr._inference.chi_square import ChiSquare, Outcome
 from csdr._inference.evidence import Evidence
 from csdr._inference.null_laws import (
-    coordinate_outcome,
-    dimension_outcome,
+    coordinate_outcomes,
+    dimension_outcomes,
     testable_dimensions,
 )
+from csdr._inference.tails import residual_axes
 from csdr._inference.wald import Sandwich
 from csdr._support.display import Column, Printable, Section
 from csdr._support.errors import check_count
 from csdr._support.typing import Floats, Indices
+
+VALUES_AT_ONCE = 1 << 18
 
 Features = Sequence[int | str]
 
@@ -83,7 +87,7 @@ def dimension_table(
     if evidence:
         basis = evidence.eigenbasis()
         nulls = range(testable_dimensions(evidence, basis))[:most]
-        outcomes = [dimension_outcome(evidence, basis, k) for k in nulls]
+        outcomes = dimension_outcomes(evidence, basis, nulls)
     if own_tests is not None:
         robust = chain((own.robust for own in outcomes), repeat(ChiSquare()))
         outcomes = [
@@ -104,7 +108,7 @@ def coordinate_table(
         raise ValueError(
             f"dimension is for the SIR kernels, in the range [1, {limit}]. Got {dimension!r}."
         )
-    test = partial(coordinate_outcome, evidence, basis, dimension=dimension)
+    test = partial(coordinate_outcomes, evidence, basis, dimension=dimension)
     return _feature_table(
         basis.directions, evidence.whitened.deviation, names, groups, test, method
     )
@@ -112,7 +116,12 @@ def coordinate_table(
 
 def wald_table(sandwich: Sandwich, deviation: Floats, names: list[str], groups: Any) -> TestTable:
     return _feature_table(
-        sandwich.root, deviation, names, groups, lambda axes, _: sandwich.outcome(axes), "robust"
+        sandwich.root,
+        deviation,
+        names,
+        groups,
+        lambda axes, _: list(map(sandwich.outcome, axes)),
+        "robust",
     )
 
 
@@ -121,17 +130,27 @@ def _feature_table(
     deviation: Floats,
     names: list[str],
     groups: Any,
-    test: Callable[[Floats, Indices], Outcome],
+    test: Callable[[Floats, Indices], list[Outcome]],
     method: str,
 ) -> TestTable:
-    named, standardised = _read_groups(groups, names), directions * deviation
+    """`test` takes a stack of sets of axes, with the features of each."""
+    standardised, outcomes = directions * deviation, []
+    if groups is None and len(standardised) == len(names):
+        axes, step = residual_axes(standardised).T, max(VALUES_AT_ONCE // len(names) ** 2, 1)
+        for start in range(0, len(names), step):
+            features = np.arange(start, min(start + step, len(names)))
+            outcomes += test(axes[features, :, np.newaxis], features[:, np.newaxis])
+        return _table("Coordinate", "dropped", list(names), outcomes, method)
     # Combinations of the features that are constant; none if X has full rank.
     relations = null_space(standardised) if len(standardised) < len(names) else None
-    outcomes = []
+    named = _read_groups(groups, names)
     for _, members in named:
         axes, features = _own_axes(standardised, relations, members)
-        note = "the others determine it" if deviation[members].any() else "constant"
-        outcomes.append(test(axes, features) if len(features) else Outcome(note=note))
+        if len(features):
+            outcomes += test(axes[np.newaxis], features[np.newaxis])
+        else:
+            varies = deviation[members].any()
+            outcomes.append(Outcome(note="the others determine it" if varies else "constant"))
     return _table("Coordinate", "dropped", [name for name, _ in named], outcomes, method)
 
 
@@ -174,8 +193,9 @@ def _table(
     if method not in ("robust", "normal"):
         raise ValueError(f"method must be 'robust' or 'normal'. Got {method!r}.")
     tests = [getattr(outcome, method) for outcome in outcomes]
-    numbers = [(*own[:2], test.p_value, *test) for own, test in zip(outcomes, tests, strict=True)]
-    statistic, df, p_value, adjusted, adjusted_df = np.reshape(numbers, (-1, 5)).T
-    notes = [own.note if np.isnan(p) else "" for own, p in zip(outcomes, p_value, strict=True)]
+    numbers = [own[:2] + test for own, test in zip(outcomes, tests, strict=True)]
+    statistic, df, adjusted, adjusted_df = np.array(numbers).reshape(-1, 4).T
+    p_value = chdtrc(adjusted_df, adjusted)
+    notes = [own.note if p != p else "" for own, p in zip(outcomes, p_value.tolist(), strict=True)]
     title = f"{kind} tests ({method})"
     return TestTable(title, heading, rows, statistic, df, p_value, adjusted, adjusted_df, notes)
