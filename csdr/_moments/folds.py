@@ -6,6 +6,7 @@ core subtracts each left-out row from that set's moments.
 """
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +20,11 @@ from csdr._design.slicing import choose_w_slices, column_edges, distinct_rows, e
 from csdr._moments.moments import Moments
 from csdr._moments.scan import scan
 from csdr._native import _labels, _quantiles
-from csdr._support.typing import Floats, Labels
+from csdr._support.typing import Floats, Labels, totals_by
 
-REACH = 3  # distinct values from an edge, beyond which only a row's side of it matters
+REACH = (
+    3  # distinct values past an edge's farthest move, beyond which only a row's side of it matters
+)
 BATCH_NUMBERS = 1 << 22
 
 
@@ -93,14 +96,12 @@ def _fold_sets(
     by_cell = nested is not None and any(
         y.levels is None and (len(targets.y) > 1 or classes.max() >= nested) for y in targets.y
     )
-    if not targets.size.repeats:  # each amount of weight may move the edges differently
+    if by_cell and not targets.size.repeats:  # each amount of weight may merge them differently
         sets = distinct_rows([Variable("", removed)])[0]
     for j, n_slices in w_slices.items():
         variable = targets.w[j]
         if variable.levels is not None or n_slices is None:
             moves = distinct_rows([variable])[0] if by_cell else np.zeros_like(sets)
-        elif not targets.size.repeats:
-            moves = distinct_rows([variable])[0]
         else:
             moves = _edge_moves(variable.values, weights, removed, n_slices, by_cell)
         sets = _labels.combine(sets, moves)[0]
@@ -111,19 +112,31 @@ def _edge_moves(
     values: Floats, weights: Floats, removed: Floats, n_slices: int, by_slice: bool
 ) -> Labels:
     """Label the rows by the edges that this column has without them."""
-    distinct = np.unique(values[~np.isnan(values)])
+    seen = ~np.isnan(values)
+    distinct, ranks = np.unique(values[seen], return_inverse=True)
     gaps = np.searchsorted(distinct, column_edges(values, weights, n_slices), side="right")
-    near = np.unique(gaps[:, np.newaxis] + np.arange(-REACH - 1, REACH))
-    if len(distinct) <= n_slices + 1:
-        near = np.arange(len(distinct))
-    places = _quantiles.label(values, distinct[near[(near >= 0) & (near < len(distinct))]])
-    places, _ = _labels.combine(places, places)
+    below = np.append(0, totals_by(ranks, weights[seen]).cumsum())
+    first, last = (below.searchsorted(below[gaps] + side * removed.max()) for side in (-1, 1))
+    near = np.full(len(distinct), len(distinct) <= n_slices + 1)
+    for low, high in zip(first, last, strict=True):
+        near[max(low - REACH - 1, 0) : high + REACH] = True
+    places = _quantiles.label(values, distinct[near])
     outcomes: dict[Any, int] = {}
-    moves = np.zeros(places.max() + 1, np.int32)
-    for row in _labels.combine(places, places)[1]:
+
+    @cache
+    def outcome(row: int) -> int:
         edges = column_edges(values, _without(weights, removed, row), n_slices)
-        own_slice = edges.searchsorted(values[row]) if by_slice else 0
-        missing = by_slice and bool(np.isnan(values[row]))
-        outcome = distinct.searchsorted(edges, side="right").tobytes(), own_slice, missing
-        moves[places[row]] = outcomes.setdefault(outcome, len(outcomes))
-    return moves[places]
+        own_slice = (edges.searchsorted(values[row]), seen[row]) if by_slice else None
+        key = distinct.searchsorted(edges, side="right").tobytes(), own_slice
+        return outcomes.setdefault(key, len(outcomes))
+
+    # Among the rows of one place, each edge moves one way as more weight is removed.
+    order, moves = np.lexsort(np.array([removed, places])), np.zeros(len(values), np.int32)
+    runs = np.split(order, np.flatnonzero(np.diff(places[order])) + 1)
+    while runs:
+        rows = runs.pop()
+        if removed[rows[0]] == removed[rows[-1]] or outcome(rows[0]) == outcome(rows[-1]):
+            moves[rows] = outcome(rows[0])
+        else:
+            runs += np.array_split(rows, 2)
+    return moves

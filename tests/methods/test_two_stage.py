@@ -8,6 +8,8 @@ from scipy.stats import norm
 from support import assert_same_directions, assert_same_fit, make_data
 
 from csdr import SAVE, SIR, TwoStageSDR, trace_correlation
+from csdr._design.slicing import column_edges
+from csdr._moments.folds import _edge_moves
 from csdr.datasets import load_pima, make_paper_model
 
 KERNELS = {"sir": baseline.sir_kernel, "save": baseline.save_kernel}
@@ -221,3 +223,14 @@ def test_leave_one_out_with_sampling_weights():
         expected += weights[row] * (np.argmax(heights) == y[row]) / weights.sum()
     found = TwoStageSDR(1, selection="loo", **options).fit(X, y, W=W, sample_weight=weights)
     assert_allclose(found.loo_accuracy_, expected)
+
+
+@pytest.mark.parametrize("decimals", [1, 15])
+def test_folds_share_a_pass_only_if_they_share_their_slices(decimals):
+    rng = np.random.default_rng(0)
+    W, weights = rng.standard_normal(400).round(decimals), rng.lognormal(0, 1.5, 400)
+    W[:9] = np.nan
+    moves = _edge_moves(W, weights, weights, 3, by_slice=False)
+    edges = (column_edges(W, weights * (np.arange(400) != row), 3) for row in range(400))
+    slices = [np.sort(W).searchsorted(own, "right").tobytes() for own in edges]
+    assert len(set(zip(moves, slices, strict=True))) == len(set(moves)) == len(set(slices)) < 100
