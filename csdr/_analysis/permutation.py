@@ -18,10 +18,10 @@ from csdr._moments.sample import Sample
 from csdr._native import _core
 from csdr._support.errors import check_count
 from csdr._support.random import RandomState, make_generator
-from csdr._support.resources import check_memory
-from csdr._support.typing import Floats, Indices, Input
+from csdr._support.resources import check_memory, in_order
+from csdr._support.typing import Floats, Indices, Input, Labels
 
-ORDERS_AT_ONCE = 1 << 22
+ORDERS_AT_ONCE, MOMENTS_AT_ONCE, SHUFFLES_AT_ONCE = 1 << 22, 1 << 18, 16
 
 
 def permutation_test(
@@ -77,11 +77,17 @@ def permutation_test(
         rare = sample.whitened.rare @ evidence.directions.T
         count = min(last + 1, len(spectrum.vectors), scores.shape[1])
         observed = np.array([(spectrum.values[k:] ** power).sum() for k in range(count)])
-        nulls = [_split(scores, rare, k, design) for k in range(count)]
-        as_large = np.zeros(count)
-        for orders in _shuffles(_exchangeable(design), n_permutations, rng):
-            for k, (rows, null) in enumerate(nulls):
-                values, _ = null.replicate(kernel.direct, rows.permuted(orders), 0, sample.threads)
+        rows, moments = _with_first_scores(scores, count - 1, design)
+        nulls = [_null(moments, rare, k, count - 1, design) for k in range(count)]
+        as_large, size = np.zeros(count), moments.scatters.size
+        for orders in _shuffles(_exchangeable(design), n_permutations, size, rng):
+            if len(moments.scatters) == 1 and design.weights is None and not design.features:
+                stack = _with_one_scatter(moments, scores, design.cells, orders, sample.threads)
+            else:
+                stack = moments.with_arrays(*rows.permuted(orders).moments(sample.threads))
+            for k, (columns, null) in enumerate(nulls):
+                shuffled = _core.stored(stack.columns(columns))
+                values, _ = null.replicate(kernel.direct, shuffled, 0, sample.threads)
                 statistics = (values[:, k:] ** power).sum(axis=1)
                 as_large[k] += np.count_nonzero(statistics >= observed[k] * (1 - 1e-9))
     return TestTable(
@@ -108,19 +114,52 @@ def _all_scores(evidence: Evidence, table: Table, sample: Sample) -> tuple[Float
     return scores, design._replace(layout=design.layout._replace(columns=scores.shape[1]))
 
 
-def _split(
-    scores: Floats, rare: Floats, k: int, design: Design
-) -> tuple[_core.Rows, _core.Whitened]:
-    """The core shuffles X and leaves features in place, so the first k scores pass as features."""
-    kept = [scores[:, :k]] if k else []
+def _with_first_scores(scores: Floats, first: int, design: Design) -> tuple[_core.Rows, Moments]:
+    """The core shuffles X and leaves features in place, so the first scores pass as both.
+
+    One pass for each shuffle then serves every null dimension.
+    """
+    kept = [scores[:, :first].copy()] if first else []
     kept += [design.features.to_array()] if design.features else []
     tilts = design.tilts and design.tilts.values
-    rows = _core.Rows(
-        [scores[:, k:]], None, kept, design.cells, design.groups, design.weights, tilts
-    )
-    moments = Moments(*rows.moments(threads=1)[3:], design.groups)
-    rare = np.roll(rare, -k, axis=1)
-    return rows, _core.Whitened(moments, design.layout, design.size.effective, rare=rare)
+    rows = _core.Rows([scores], None, kept, design.cells, design.groups, design.weights, tilts)
+    return rows, Moments(*rows.moments(threads=1)[3:], design.groups)
+
+
+def _with_one_scatter(
+    moments: Moments, scores: Floats, cells: Labels, orders: Indices, threads: int
+) -> Moments:
+    """A shuffle then changes only the slices' sums, and the products with the scores that stay."""
+    (n, size), sums = scores.shape, moments.sums
+    rows = np.zeros((n, -(-size // _core.LINE) * _core.LINE))
+    rows[:, :size] = scores - moments.origin[:size]
+    kept = np.ascontiguousarray((scores[:, : sums.shape[1] - size] - moments.origin[size:]).T)
+    stack = moments.with_arrays(*(np.repeat([own], len(orders), axis=0) for own in moments.arrays))
+
+    def fill(start: int) -> None:
+        own = slice(start, start + SHUFFLES_AT_ONCE)
+        places = np.empty_like(orders[own])
+        np.put_along_axis(places, orders[own], np.arange(n), axis=1)
+        stack.sums[own, :, :size] = _core.totals_by_label(rows, cells[places], len(sums))[
+            ..., :size
+        ]
+        cross = (kept.take(places, axis=1).reshape(-1, n) @ rows)[:, :size]
+        cross = cross.reshape(len(kept), len(places), size)
+        stack.scatters[own, 0, size:, :size] = cross.swapaxes(0, 1)
+        stack.scatters[own, 0, :size, size:] = cross.transpose(1, 2, 0)
+
+    list(in_order(fill, range(0, len(orders), SHUFFLES_AT_ONCE), threads))
+    return stack
+
+
+def _null(
+    moments: Moments, rare: Floats, k: int, first: int, design: Design
+) -> tuple[Indices, _core.Whitened]:
+    """The columns in which the scores beyond k are shuffled and the others are not."""
+    size = design.layout.columns
+    columns = np.r_[k : size + k, size + first : len(moments.origin)]
+    n, rare = design.size.effective, np.roll(rare, -k, axis=1)
+    return columns, _core.Whitened(moments.columns(columns), design.layout, n, rare=rare)
 
 
 def _exchangeable(design: Design) -> list[Indices]:
@@ -141,10 +180,13 @@ def _exchangeable(design: Design) -> list[Indices]:
     return sets
 
 
-def _shuffles(sets: list[Indices], count: int, rng: np.random.Generator) -> Iterator[Indices]:
-    """Permutations of the rows, a bounded number at a time."""
+def _shuffles(
+    sets: list[Indices], count: int, size: int, rng: np.random.Generator
+) -> Iterator[Indices]:
+    """Permutations of the rows, a bounded number at a time. Each leaves moments of this size."""
     n_rows = sum(units.size for units in sets)
-    step = max(ORDERS_AT_ONCE // n_rows, 32)
+    step = max(min(ORDERS_AT_ONCE // n_rows, MOMENTS_AT_ONCE // size) // 32, 1) * 32
+    check_memory(3 * step * size, "Use fewer columns or slices")
     for start in range(0, count, step):
         orders = np.empty((min(step, count - start), n_rows), np.intp)
         for units in sets:

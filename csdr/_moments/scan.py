@@ -1,6 +1,7 @@
 """The one pass over X."""
 
 from functools import reduce
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from csdr._moments.moments import Moments
 from csdr._moments.summary import Probe, Reweighted, Summary, widest
 from csdr._native import _core, _labels
 from csdr._native._labels import count
-from csdr._support.resources import check_memory
+from csdr._support.resources import check_memory, in_order
 from csdr._support.typing import Blocks, Floats
 
 # Features are made for about this many values at a time, so that they stay in cache.
@@ -63,14 +64,17 @@ def _accumulate(table: Table, design: Design, threads: int) -> tuple[Moments, Fl
     by_blocks = design.draws is not None and design.draws.blocks is not None
     if design.features:
         step = max(FEATURE_CHUNK // design.features.width * (8 if by_blocks else 1), 1024)
-    moments, bounds, distances = None, [], []
-    for start in range(0, table.n_rows, step):
+    starts = range(0, table.n_rows, step)
+    # With many chunks, each thread makes the features of its own.
+    outer, inner = (threads, 1) if len(starts) >= 2 * threads and not by_blocks else (1, threads)
+
+    def of_chunk(start: int) -> tuple[Any, ...]:
         rows = slice(start, start + step)
-        part, own = (
-            (table, design) if step >= table.n_rows else (table.take(rows), design.take(rows))
-        )
-        source = _core_rows(part, own, own.draws and own.draws.blocks)
-        finite, far, extremes, origin, *arrays = source.moments(threads, sampled)
+        part, own = (table, design) if len(starts) == 1 else (table.take(rows), design.take(rows))
+        return _core_rows(part, own, own.draws and own.draws.blocks).moments(inner, sampled)
+
+    moments, bounds, distances = None, [], []
+    for finite, far, extremes, origin, *arrays in in_order(of_chunk, starts, outer):
         if not finite:
             table.explain_non_finite()
         if by_blocks:

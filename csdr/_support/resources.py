@@ -2,10 +2,11 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
 
 import joblib
 from threadpoolctl import ThreadpoolController
@@ -13,6 +14,8 @@ from threadpoolctl import ThreadpoolController
 DEFAULT_MEMORY_LIMIT_GIB = 8.0
 # Multiply-adds below which neither our threads nor those of BLAS would start.
 SMALL_WORK = 1e6
+
+Result = TypeVar("Result")
 
 
 def check_memory(numbers: float, advice: str) -> None:
@@ -100,3 +103,13 @@ def core_threads(n_jobs: int | None, work: float = float("inf")) -> Iterator[int
             yield min(allowed, _usable_cores())
         else:
             yield n_jobs if n_jobs > 0 else max(_usable_cores() + 1 + n_jobs, 1)
+
+
+def in_order(work: Callable[[int], Result], tasks: range, threads: int) -> Iterator[Result]:
+    """The tasks' results, from threads that are never more than a few tasks ahead."""
+    if threads == 1 or len(tasks) == 1:
+        yield from map(work, tasks)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        for start in range(0, len(tasks), 8 * threads):
+            yield from pool.map(work, tasks[start : start + 8 * threads])
