@@ -62,10 +62,12 @@ def products_of(
     ]
 
 
-def solve_links(links: list[Link], products: list[Floats], size: float) -> Equations:
+def solve_links(
+    links: list[Link], products: list[Floats], size: float, rounds: int = 2
+) -> Equations:
     solved, drifts, covariances, total = [], [], [], np.zeros(())
     for old, own in zip(links, products, strict=True):
-        link, swept = solve_link(old.terms, own, old.strengths, old.free_noise, size, 2)
+        link, swept = solve_link(old.terms, own, old.strengths, old.free_noise, size, rounds)
         m = len(link.coefficients)
         total = total + swept[m:, m + 1 :] / link.noise
         solved.append(link)

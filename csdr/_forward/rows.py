@@ -1,7 +1,6 @@
 """The rows as the forward regression reads them: a sample for the search, or chunks of them all."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial, reduce
 from operator import add
 from typing import NamedTuple
@@ -12,11 +11,12 @@ from csdr._data.table import Table
 from csdr._design.basis import Basis, Levels
 from csdr._design.design import Design
 from csdr._moments.sample import Sample
+from csdr._support.resources import in_order
 from csdr._support.typing import Floats, Indices
 
 # The search sees this many rows, or so many for each column. They bound its time.
 SAMPLE_ROWS, SAMPLE_ROWS_PER_COLUMN = 8192, 20
-CHUNK_ROWS, CHUNKS_AT_ONCE = 8192, 16
+CHUNK_ROWS = 8192
 OFFSET = 0.4321  # of evenly spaced picks; rounding would decide at 1/2, which equal shares reach
 
 
@@ -66,12 +66,7 @@ def _over_chunks(
         rows = slice(start, start + CHUNK_ROWS)
         return measure(reader(table.take(rows), design.take(rows)))
 
-    starts = range(0, table.n_rows, CHUNK_ROWS)
-    if threads == 1 or len(starts) == 1:
-        return reduce(add, map(of_chunk, starts))
-    batches = (starts[k : k + CHUNKS_AT_ONCE] for k in range(0, len(starts), CHUNKS_AT_ONCE))
-    with ThreadPoolExecutor(threads) as pool:
-        return reduce(add, (part for batch in batches for part in pool.map(of_chunk, batch)))
+    return reduce(add, in_order(of_chunk, range(0, table.n_rows, CHUNK_ROWS), threads))
 
 
 class Subsample(NamedTuple):

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from csdr._forward.descent import Equations, Problem, orthonormal
+from csdr._forward.descent import Equations, Problem, newton_step, orthonormal, solve_links
 from csdr._forward.events import Times
 from csdr._forward.family import Part, live_links, with_live_links
-from csdr._forward.links import fit_link
+from csdr._forward.links import Link, fit_link
 from csdr._forward.model import Model
 from csdr._forward.prior import standard_columns
 from csdr._forward.rows import Rows, over_chunks
@@ -22,6 +22,9 @@ MOST_UNITS = 2048  # further clusters are pooled, to bound the memory
 # Rows for each fitted number: with fewer there are no tests; below the second the curvature is
 # measured again; and past the third, leverage would add under 1% to the variance.
 LEAST_ROWS, FEW_ROWS, AMPLE_ROWS = 3, 30, 200
+# Each part of a link's prior gets at least this share of the strongest. With none, a column near
+# the square of a score had half its true standard error; with 0.1, 1% of true nulls were rejected.
+SUPPLE = 0.01
 MOST_LEVERAGE = 0.75  # the bound of Fay and Graubard (2001)
 
 
@@ -66,9 +69,12 @@ class Influence:
 
 def sandwich_of(sample: Sample, passed: Passed, searched: Model) -> Sandwich | None:
     """None if the rows do not determine the directions without a prior."""
-    problem, reader, _, (basis, parts, *_), equations = passed
-    step, (d, r), size = passed.model.step, basis.shape, sample.design.size
-    assert step is not None
+    problem, reader, _, (basis, parts, last, _), products = passed
+    assert last is not None
+    (d, r), size = basis.shape, sample.design.size
+    links = [_supple(link) for part in parts for link in part.links if link]
+    equations = solve_links(links, products, max(sample.independent_rows() - last.known, 1), 0)
+    step = newton_step(basis, equations, problem.precision, last.known)
     fitted = len(step.gradient) + sum(link.degrees for link in equations.links)
     if d == r or sample.n < LEAST_ROWS * fitted:
         return None
@@ -91,12 +97,22 @@ def sandwich_of(sample: Sample, passed: Passed, searched: Model) -> Sandwich | N
         middle = total.T @ total * free / max(free - 1, 1)
     else:
         middle = to_unit.T @ total @ to_unit
-    spreads, axes = np.linalg.eigh(middle * (1 + fitted / sample.n))
+    for link, drift in zip(equations.links, equations.drifts, strict=True):
+        # The link's prior pulls on the directions too, where a change of link can mimic theirs.
+        variances = link.noise * (link.strengths @ link.terms.shapes)[1:, np.newaxis]
+        pull = drift[1:] @ to_unit / np.sqrt(variances)
+        middle += pull.T @ pull
+    spreads, axes = np.linalg.eigh(middle)
     noise = (to_unit @ (axes * np.sqrt(spreads.clip(0)))).T.reshape(-1, d, r)
     move = (to_unit @ (equations.gradient @ to_unit)).reshape(d, r)
     if problem.size < FEW_ROWS * fitted or any(isinstance(own.family, Times) for own in parts):
         noise = _widening(problem, searched, standard_columns(sample.whitened).sum(axis=1)) @ noise
     return Sandwich(sample.whitened.root, basis + move, noise, float(free))
+
+
+def _supple(link: Link) -> Link:
+    """A link that the evidence has kept stiff would credit the directions with its own shape."""
+    return link._replace(strengths=np.maximum(link.strengths, SUPPLE * link.strengths.max()))
 
 
 def _widening(problem: Problem, model: Model, towards: Floats) -> Floats:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 
 from csdr._forward.descent import (
-    Equations,
     Problem,
     newton_step,
     orthonormal,
@@ -14,6 +13,7 @@ from csdr._forward.descent import (
     solve_links,
 )
 from csdr._forward.family import in_place_of, live_links
+from csdr._forward.links import Link
 from csdr._forward.model import Model, relink
 from csdr._forward.rows import Reader, Rows, Subsample, over_chunks
 from csdr._moments.sample import Sample
@@ -30,7 +30,7 @@ class Passed(NamedTuple):
     reader: Reader
     model: Model
     start: Model  # of the last pass
-    equations: Equations  # that it gave
+    products: list[Floats]  # that it gave, for each live link
 
 
 def on_all_rows(sample: Sample, subsample: Subsample, problem: Problem, model: Model) -> Passed:
@@ -44,13 +44,16 @@ def on_all_rows(sample: Sample, subsample: Subsample, problem: Problem, model: M
         model = _without_boosts(problem, model, boosts)
     model = model._replace(parts=[part._replace(values=np.zeros(0)) for part in model.parts])
     for _ in range(MOST_PASSES):
-        start, last, equations = model, model.step, _equations(sample, reader, model)
+        start, last = model, model.step
         assert last is not None
+        links = [link for part in model.parts for link in part.links if link]
+        products = _products(sample, reader, model, links)
+        equations = solve_links(links, products, max(sample.independent_rows() - last.known, 1))
         step = newton_step(start.basis, equations, problem.precision, last.known)
         if problem.progress:
             problem.progress(1)
         if boosts is None:
-            return Passed(problem, reader, model._replace(step=step), start, equations)
+            return Passed(problem, reader, model._replace(step=step), start, products)
         if np.vdot(step.move, last.move) < -np.vdot(last.move, last.move) / 2:  # it overshot
             step = step._replace(move=step.move / 2)
         links = [
@@ -63,8 +66,8 @@ def on_all_rows(sample: Sample, subsample: Subsample, problem: Problem, model: M
         ]
         model = Model(orthonormal(start.basis + step.move), parts, step)
         if step.decrease <= TOLERANCE * len(step.gradient):
-            return Passed(problem, reader, model, start, equations)
-    return Passed(problem, reader, model._replace(converged=False), start, equations)
+            return Passed(problem, reader, model, start, products)
+    return Passed(problem, reader, model._replace(converged=False), start, products)
 
 
 def _without_boosts(problem: Problem, model: Model, boosts: Floats) -> Model:
@@ -77,14 +80,11 @@ def _without_boosts(problem: Problem, model: Model, boosts: Floats) -> Model:
     return model
 
 
-def _equations(sample: Sample, reader: Reader, model: Model) -> Equations:
-    links = [link for part in model.parts for link in part.links if link]
+def _products(sample: Sample, reader: Reader, model: Model, links: list[Link]) -> list[Floats]:
     flat = over_chunks(sample, reader, partial(_flat_products, model))
     widths = [len(link.coefficients) + 1 + model.basis.size for link in links]
     parts = np.split(flat, np.cumsum(np.square(widths))[:-1])
-    products = [own.reshape(width, width) for own, width in zip(parts, widths, strict=True)]
-    assert model.step is not None
-    return solve_links(links, products, max(sample.independent_rows() - model.step.known, 1))
+    return [own.reshape(width, width) for own, width in zip(parts, widths, strict=True)]
 
 
 def _flat_products(model: Model, rows: Rows) -> Floats:

@@ -75,7 +75,8 @@ def test_classes_are_logistic(count):
     family = Classes.of(rows, 0)
     values = np.outer(np.arange(1, family.n_main + 1), LINK)
     chances, own = expit(values + family.offsets), rows.y[0] == family.codes
-    assert_parallel(np.ravel(scores_of(family, rows, values)), (WEIGHTS * (own - chances)).ravel())
+    share = (count - 1) / len(values)  # of the links, that are free
+    assert_allclose(scores_of(family, rows, values), share * WEIGHTS * (own - chances))
     if count == 2:
         chances, own = np.vstack([1 - chances, chances]), np.vstack([~own, own])
     expected = -np.log((own * chances).sum(axis=0) / chances.sum(axis=0)) @ WEIGHTS
@@ -99,6 +100,16 @@ def test_counts_are_negative_binomial_in_any_unit():
     )
     uneven = rows_of(np.sqrt(counts))
     assert not law_of_counts(uneven, laws_of_numbers(uneven, 0, None)[0].scale)
+
+
+def test_large_counts_are_about_as_likely_as_normal_numbers():
+    counts = np.random.default_rng(1).poisson(8, 400)
+    rows = rows_of(np.append(0, counts[1:]))
+    plain, _ = laws_of_numbers(rows, 0, None)
+    (family,) = law_of_counts(rows, plain.scale)
+    values = np.zeros((4, 400))
+    values[0] = np.average(plain.scale(rows), weights=WEIGHTS)
+    assert abs(family.refit(rows, 0 * values, EXACT).cost - settled(plain, rows, values)[1]) < 15
 
 
 def test_times_follow_cox_and_breslow():

@@ -157,10 +157,12 @@ def test_w_neither_hides_a_direction_nor_adds_one(effect):
     y = X[:, 0] + second / 3 + (W if effect != "none" else first)
     truth, found = np.eye(10)[:, : 1 + (effect != "none")], ForwardSDR().fit(X, y, W=W)
     assert found.n_components_ == truth.shape[1]
-    assert error(found.components_, truth, X) < 0.05
+    for own in found, ForwardSDR(truth.shape[1]).fit(X, y, W=W):
+        assert error(own.components_, truth, X) < 0.05
 
 
-@pytest.mark.parametrize("name", ["ratio", "variance", "checkers", "counts", "censored", "rare"])
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("name", ["curved", "variance", "checkers", "counts", "censored", "rare"])
 def test_whole_passes_finish_what_a_sample_began(name, monkeypatch):
     if name == "censored":
         X, y, B = make_survival(8000, 10, 0)
@@ -173,6 +175,7 @@ def test_whole_passes_finish_what_a_sample_began(name, monkeypatch):
     exact = estimator.fit(X, y).components_
     monkeypatch.setattr(rows, "SAMPLE_ROWS", 1500)
     monkeypatch.setattr(rows, "CHUNK_ROWS", 300)
+    monkeypatch.setattr(whole, "MOST_PASSES", 3 if name in ("curved", "rare") else 6)
     finished, order = estimator.fit(X, y).components_, np.random.default_rng(0).permutation(8000)
     assert error(finished, exact.T, X) < error(exact, B, X) / 2
     assert_allclose(estimator.fit(X[order], y[order]).components_, finished, atol=1e-7)

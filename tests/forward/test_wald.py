@@ -82,3 +82,18 @@ def test_a_direction_that_is_noise_gets_no_test():
         with pytest.raises(ValueError, match="each direction to be clear"):
             call()
     assert "Coordinate" not in found.summary()
+
+
+@pytest.mark.simulation
+def test_a_column_that_the_link_could_mimic_has_its_true_standard_error():
+    statistics = []
+    for seed in range(60):
+        X, errors = np.split(np.random.default_rng(seed).standard_normal((400, 5)), [4], axis=1)
+        X[:, 1] = X[:, 0] ** 2 + X[:, 1] / 3
+        statistics.append(
+            ForwardSDR(1)
+            .fit(X, 2 * X[:, 0] + X[:, 0] ** 3 + errors[:, 0])
+            .coordinate_test()
+            .statistic[1]
+        )
+    assert 0.5 < np.mean(statistics) < 1.6  # a chi-square's mean, with a standard error of 0.18
