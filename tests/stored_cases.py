@@ -100,6 +100,9 @@ CASES = {
     "partial_save_continuous": Case(csdr.PartialSAVE(2), GLUCOSE, PEDIGREE),
     "partial_save_stream_of_labels": stream(csdr.PartialSAVE(1), SICK, AGE < 27),
     "two_stage_continuous": Case(csdr.TwoStageSDR(**SEARCH), GLUCOSE, PEDIGREE, X=FRAME),
+    "two_stage_adaptive": Case(
+        csdr.TwoStageSDR(search="adaptive", random_state=0), GLUCOSE, PEDIGREE
+    ),
     "two_stage_leave_one_out": Case(
         csdr.TwoStageSDR(2, kernel="save", selection="loo", xi=[0.2, 0.8]), SICK, PEDIGREE
     ),

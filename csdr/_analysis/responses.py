@@ -10,6 +10,8 @@ from csdr._inference.null_laws import dimension_outcome
 from csdr._methods.direct import Direct
 from csdr._methods.many_sir import SharedSIR
 from csdr._methods.protocol import Fit
+from csdr._methods.soft_envelope import SoftEnvelope
+from csdr._methods.two_stage import TwoStage
 from csdr._moments.sources import InMemory
 from csdr._support.resources import core_threads
 from csdr._support.typing import Floats, Indices, Input
@@ -53,13 +55,18 @@ class Fitter:
     def __init__(self, method: Direct, data: Data) -> None:
         """`data` has all but the response."""
         self.method, self.data, self.shared = method, data, SharedSIR.of(method, data)
+        self.tester = self.shared
+        if type(method) in (SoftEnvelope, TwoStage):  # their test is that of y's kernel
+            self.tester = SharedSIR.of(Direct(method.rules, 1, None), data)
 
     def __call__(self, block: Input) -> Results:
         columns, numbers = _columns(block)
         results = Results.blank(len(columns), 1, self.data.table.n_columns)
+        p_values = np.full(len(columns), np.nan)
         with core_threads(1):
-            if self.shared and numbers is not None:
-                results = self._together(self.shared, numbers)
+            if self.tester and numbers is not None:
+                tested = self._together(self.tester, numbers)
+                results, p_values = tested if self.shared else results, tested.facts[:, 1]
             for j in np.flatnonzero(results.dimensions == 0).tolist():
                 try:
                     fit = self._alone(columns[j])
@@ -68,7 +75,10 @@ class Fitter:
                     continue
                 results = results.widened(len(fit.components))
                 results.components[j, : len(fit.components)] = fit.components
-                results.dimensions[j], results.facts[j] = len(fit.components), _facts(fit)
+                results.dimensions[j], results.facts[j] = (
+                    len(fit.components),
+                    _facts(fit, p_values[j]),
+                )
         return results
 
     def _together(self, shared: SharedSIR, numbers: Floats) -> Results:
@@ -98,8 +108,9 @@ def _columns(block: Input) -> tuple[Any, Floats | None]:
     return [series.to_native() for series in frames.frame_series(block)], None
 
 
-def _facts(fit: Fit) -> list[Any]:
+def _facts(fit: Fit, p_value: float) -> list[Any]:
     evidence, tuning = fit.evidence, fit.tuning
-    p_value = evidence and dimension_outcome(evidence, evidence.eigenbasis(), 0).robust.p_value
+    if evidence and np.isnan(p_value):
+        p_value = dimension_outcome(evidence, evidence.eigenbasis(), 0).robust.p_value
     facts = fit.has_signal, p_value, tuning and tuning.nu, tuning and tuning.xi, fit.shrinkage
     return [np.nan if own is None else own for own in facts]

@@ -37,6 +37,7 @@ class SharedSIR(NamedTuple):
     n_slices: int
     few: int  # distinct values, up to which a response may hold codes
     wanted: int | None
+    pooled: bool  # the test takes the slices' covariances to be equal
 
     @classmethod
     def of(cls, method: Direct, data: Data) -> "SharedSIR | None":
@@ -46,7 +47,7 @@ class SharedSIR(NamedTuple):
         plain = targets.weights is None and targets.clusters is None and not method.shrinkage
         if not (is_sir and plain and rules.n_slices and method.n_components != "bic"):
             return None
-        if rules.scatter(rules.n_slices, p) is Scatter.TOTAL or n <= 2 * (p + rules.n_slices):
+        if n <= 2 * (p + rules.n_slices):
             return None
         source = InMemory(data, 1)
         whitened = take_sample(method, source, source.plan(method)).whitened
@@ -60,7 +61,14 @@ class SharedSIR(NamedTuple):
         rows[:, :rank] = Z = data.table.project(whitened.mean, whitened.root, 1)
         rows[:, rank], rows[:, rank + 1] = (Z * Z).sum(axis=1), 1
         few = most_codes(n) if rules.finds_codes else 0
-        return cls(rows, whitened.root, rules.n_slices, few, wanted)
+        return cls(
+            rows,
+            whitened.root,
+            rules.n_slices,
+            few,
+            wanted,
+            rules.scatter(rules.n_slices, p) is Scatter.TOTAL,
+        )
 
     def fit(self, Y: Floats) -> Batch:
         """Y has a finite response in each row."""
@@ -85,5 +93,8 @@ class SharedSIR(NamedTuple):
         clear = (np.abs(trends) > LEAST_TREND) & (-np.diff(values[:, : most + 1]) > LEAST_GAP)
         done = ~repeats & (dimensions < slices) & (clear | ~used).all(axis=1)
         vectors *= (np.sign(trends) * used)[..., np.newaxis]
+        if self.pooled:
+            between = (factor * factor).sum(axis=2)
+            squares = counts * (rank - between.sum(axis=1, keepdims=True)) + n * between
         p_values = sir_signal(n * values.sum(axis=1), counts, squares, rank)
         return Batch(done, vectors @ self.root, dimensions, found > 0, p_values)

@@ -145,3 +145,33 @@ def test_a_column_may_be_the_indicator_of_a_class(cls):
     classes = np.digitize(y, [-0.5, 0.5])
     X[:, 3] = classes == 1
     assert cls(2).fit(X, classes).feature_importances_[[0, 3]].sum() > 0.95
+
+
+@pytest.mark.parametrize("cls", [LAD, IRE])
+def test_a_rare_indicator_in_every_slice_is_no_direction(cls):
+    X, y, _ = make_data(1000)
+    X[:, 4] = 0
+    X[y.argsort()[[1, 2, 3, 4, 5, 300, 500, 700, 900]], 4] = 1
+    table = cls(1).fit(X, y).dimension_test(method="normal")
+    assert table.p_value[1] > 1e-3
+
+
+@pytest.mark.simulation
+@pytest.mark.parametrize(
+    ("cls", "constant"), [(LAD, "likelihood.ROWS_PER_COLUMN"), (IRE, "discrepancy.ROWS_PER_ENTRY")]
+)
+def test_with_few_rows_the_safer_covariance_pays(cls, constant, monkeypatch):
+    def mean_error():
+        samples = (make_data(100, 17, seed) for seed in range(10))
+        return np.mean([1 - cls(1).fit(X, y).feature_importances_[0] for X, y, _ in samples])
+
+    safe = mean_error()
+    monkeypatch.setattr(f"csdr._methods.{constant}", 1e-9)
+    assert safe < 0.9 * mean_error()
+
+
+def test_lads_steps_are_newtons(monkeypatch):
+    X, y, _ = make("product", 500, 10, 0)
+    converged = LAD(2).fit(X, y).components_
+    monkeypatch.setattr("csdr._methods.likelihood.MOST_STEPS", 6)
+    assert_allclose(LAD(2).fit(X, y).components_, converged, atol=1e-7)
