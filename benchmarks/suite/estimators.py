@@ -7,8 +7,18 @@ from csdr.datasets import load_pima, make_paper_model
 
 SIZES = {"small": (250, 25), "large": (100_000, 50)}
 THREADS = [1, 2]
-WITH_W = ["PartialSIR", "PartialSAVE", "SoftEnvelopeSDR"]
-WITHOUT_W = ["SIR", "SAVE", "DirectionalRegression", "CUME", "PHD", "SparseSIR"]
+WITH_W = ["PartialSIR", "PartialSAVE", "SoftEnvelopeSDR", "ForwardSDR"]
+WITHOUT_W = [
+    "SIR",
+    "SAVE",
+    "DirectionalRegression",
+    "CUME",
+    "PHD",
+    "SparseSIR",
+    "PFC",
+    "LAD",
+    "IRE",
+]
 
 
 class OnPaperModel:
@@ -35,6 +45,7 @@ class Fit(OnPaperModel):
 class Selection(OnPaperModel):
     OPTIONS = {  # noqa: RUF012
         "bootstrap": {"n_components": 2},
+        "adaptive": {"n_components": 2, "search": "adaptive"},
         "naive": {"n_components": 2, "envelope": "joint"},
         "second order": {
             "n_components": 2,
@@ -187,3 +198,19 @@ class Designs(OnPaperModel):
 
     def time_censored(self, _):
         csdr.CPSIR().fit(self.X, csdr.censored(self.y, self.rows % 3 > 0))
+
+
+class ManyResponses(OnPaperModel):
+    param_names = ("estimator",)
+    params = (["SIR", "SoftEnvelopeSDR"],)
+
+    def setup(self, name):
+        self.draw("small")
+        count, self.extras = (10_000, {}) if name == "SIR" else (200, {"W": self.W})
+        self.Y = self.y[:, np.newaxis] + np.random.default_rng(0).standard_normal((250, count))
+
+    def time_fit_many(self, name):
+        csdr.fit_many(getattr(csdr, name)(), self.X, self.Y, **self.extras)
+
+    def peakmem_fit_many(self, name):
+        self.time_fit_many(name)

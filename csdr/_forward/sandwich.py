@@ -23,8 +23,8 @@ MOST_UNITS = 2048  # further clusters are pooled, to bound the memory
 # measured again; and past the third, leverage would add under 1% to the variance.
 LEAST_ROWS, FEW_ROWS, AMPLE_ROWS = 3, 30, 200
 # Each part of a link's prior gets at least this share of the strongest. With none, a column near
-# the square of a score had half its true standard error; with 0.1, 1% of true nulls were rejected.
-SUPPLE = 0.01
+# the square of a score had half its true standard error.
+SUPPLE = 0.1
 MOST_LEVERAGE = 0.75  # the bound of Fay and Graubard (2001)
 
 

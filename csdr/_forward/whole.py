@@ -56,13 +56,11 @@ def on_all_rows(sample: Sample, subsample: Subsample, problem: Problem, model: M
             return Passed(problem, reader, model._replace(step=step), start, products)
         if np.vdot(step.move, last.move) < -np.vdot(last.move, last.move) / 2:  # it overshot
             step = step._replace(move=step.move / 2)
-        links = [
-            link._replace(coefficients=link.coefficients - drift @ step.move.ravel())
-            for link, drift in zip(equations.links, equations.drifts, strict=True)
-        ]
         parts = [
             part._replace(links=own)
-            for part, own in zip(model.parts, in_place_of(model.parts, links), strict=True)
+            for part, own in zip(
+                model.parts, in_place_of(model.parts, equations.links), strict=True
+            )
         ]
         model = Model(orthonormal(start.basis + step.move), parts, step)
         if step.decrease <= TOLERANCE * len(step.gradient):

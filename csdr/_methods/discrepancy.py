@@ -9,7 +9,7 @@ from scipy.linalg import helmert
 from csdr._data.table import Table
 from csdr._design.design import Design
 from csdr._design.kernels import KERNELS
-from csdr._methods.modelled import Modelled, Solution, rare_axes
+from csdr._methods.modelled import Modelled, Solution
 from csdr._moments.sample import Sample
 from csdr._native import _core
 from csdr._support.resources import check_memory
@@ -62,16 +62,14 @@ class Contrasts:
         """The inverse covariance of residuals times Z, for the regression on each basis."""
         sample, (h, p) = self.sample, self.target.shape
         slopes = np.array([self.target @ basis.T @ basis for basis in bases])
-        whitened, rare = sample.whitened, np.kron(np.eye(h), rare_axes(sample.whitened))
+        whitened = sample.whitened
         measure = partial(_products, whitened.mean, whitened.root, self.indicators, slopes)
-        trust, common = min(sample.n / (ROWS_PER_ENTRY * h * p), 1), np.eye(h * p) - rare
-        found = []
+        trust, found = min(sample.n / (ROWS_PER_ENTRY * h * p), 1), []
         for products in sample.total(measure) / sample.design.size.total:
             covariance = products[1:, 1:] - np.outer(products[0, 1:], products[0, 1:])
             errors = np.einsum("ajbj->ab", covariance.reshape(h, p, h, p)) / p
             plain = np.kron(errors, np.eye(p))
-            excess = common @ (covariance - plain) @ common if rare.any() else covariance - plain
-            values, vectors = np.linalg.eigh(plain + trust * excess)
+            values, vectors = np.linalg.eigh(plain + trust * (covariance - plain))
             # A column of X may be the indicator of a slice, which leaves no residual.
             found.append(vectors / np.maximum(values, _core.EXACT_FIT / h) @ vectors.T)
         return found

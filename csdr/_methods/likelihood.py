@@ -5,10 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from csdr._design.kernels import KERNELS
-from csdr._methods.modelled import Modelled, Solution, rare_axes
+from csdr._methods.modelled import Modelled, Solution, on_z_scale
 from csdr._moments.sample import Sample
 from csdr._native import _core
 from csdr._support.resources import check_memory
+from csdr._support.subspaces import gram_schmidt
 from csdr._support.typing import Floats
 
 ROWS_PER_COLUMN = 3  # a slice with fewer has its covariance moved towards the pooled one
@@ -32,7 +33,7 @@ class Normals:
         covariances, between = flat.reshape(-1, size, size), means.T * shares @ means
         # What shrinkage adds to X's covariance, it adds in each slice.
         covariances += np.eye(size) - between - np.tensordot(shares, covariances, 1)
-        covariances = _usable(covariances, self.counts, rare_axes(whitened))
+        covariances = _usable(covariances, self.counts, _rare_axes(whitened))
         total = np.tensordot(shares, covariances, 1) + between
         self.matrices, self.weights = np.concatenate([covariances, [total]]), np.append(shares, -1)
         self.guesses = [sample.spectrum(KERNELS[name].direct).vectors for name in ("save", "dr")]
@@ -108,6 +109,14 @@ class Normals:
         steps = -gradient / np.maximum(np.abs(values[:, np.newaxis]), np.abs(gradient) + 1e-12)
         moves = (steps @ vectors.mT).reshape(count, d, k) @ axes[:, d:]
         return moves, -(steps * gradient).sum(axis=(1, 2))
+
+
+def _rare_axes(whitened: _core.Whitened) -> Floats:
+    """The projection on the directions of Z along which only a few rows vary."""
+    if not len(whitened.rare):
+        return np.zeros((whitened.dimensions, whitened.dimensions))
+    axes = gram_schmidt(on_z_scale(whitened, whitened.rare))
+    return axes.T @ axes
 
 
 def _usable(covariances: Floats, counts: Floats, rare: Floats) -> Floats:

@@ -88,14 +88,6 @@ def on_z_scale(whitened: _core.Whitened, directions: Floats) -> Floats:
     return directions * whitened.deviation @ np.linalg.pinv(whitened.root * whitened.deviation)
 
 
-def rare_axes(whitened: _core.Whitened) -> Floats:
-    """The projection on the directions of Z along which only a few rows vary."""
-    if not len(whitened.rare):
-        return np.zeros((whitened.dimensions, whitened.dimensions))
-    axes = gram_schmidt(on_z_scale(whitened, whitened.rare))
-    return axes.T @ axes
-
-
 def _ordered(sample: Sample, solution: Solution, direct: Spectrum) -> Spectrum:
     """A subspace that has no order takes that of the kernel inside it."""
     vectors, values = np.linalg.qr(solution.vectors.T)[0].T, solution.values

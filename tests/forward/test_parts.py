@@ -83,6 +83,7 @@ def test_the_noise_allows_for_what_the_directions_fit():
     assert_allclose(links[0].noise, np.linalg.lstsq(Z, errors)[1] / 180, rtol=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:.*given no W")
 def test_a_straight_link_leans_to_the_soft_envelope_and_a_wave_does_not(monkeypatch):
     def gaps(X, y):
         soft, found = (

@@ -148,10 +148,11 @@ def test_a_column_may_be_the_indicator_of_a_class(cls):
 
 
 @pytest.mark.parametrize("cls", [LAD, IRE])
-def test_a_rare_indicator_in_every_slice_is_no_direction(cls):
+@pytest.mark.parametrize("ranks", [[1, 2, 3, 4, 5, 300, 500, 700, 900], [300, 700]])
+def test_a_rare_indicator_is_no_direction(cls, ranks):
     X, y, _ = make_data(1000)
     X[:, 4] = 0
-    X[y.argsort()[[1, 2, 3, 4, 5, 300, 500, 700, 900]], 4] = 1
+    X[y.argsort()[ranks], 4] = 1
     table = cls(1).fit(X, y).dimension_test(method="normal")
     assert table.p_value[1] > 1e-3
 

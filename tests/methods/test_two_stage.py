@@ -225,10 +225,11 @@ def test_leave_one_out_with_sampling_weights():
     assert_allclose(found.loo_accuracy_, expected)
 
 
+@pytest.mark.parametrize("seed", range(5))
 @pytest.mark.parametrize("decimals", [1, 15])
-def test_folds_share_a_pass_only_if_they_share_their_slices(decimals):
-    rng = np.random.default_rng(0)
-    W, weights = rng.standard_normal(400).round(decimals), rng.lognormal(0, 1.5, 400)
+def test_folds_share_a_pass_only_if_they_share_their_slices(decimals, seed):
+    rng = np.random.default_rng(seed)
+    W, weights = rng.standard_normal(400).round(decimals), np.where(rng.random(400) < 0.06, 40.0, 1)
     W[:9] = np.nan
     moves = _edge_moves(W, weights, weights, 3, by_slice=False)
     edges = (column_edges(W, weights * (np.arange(400) != row), 3) for row in range(400))
