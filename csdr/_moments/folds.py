@@ -1,6 +1,6 @@
 """Leave-one-out folds, with the slices cut again in each.
 
-Leaving a row out moves an edge by a row or two at most, and most rows move the edges alike. So
+Leaving a row out moves each edge a little away from it, and most rows move the edges alike. So
 the folds fall into a few sets that share one slicing. Each set takes one pass over X, and the
 core subtracts each left-out row from that set's moments.
 """
@@ -20,11 +20,9 @@ from csdr._design.slicing import choose_w_slices, column_edges, distinct_rows, e
 from csdr._moments.moments import Moments
 from csdr._moments.scan import scan
 from csdr._native import _labels, _quantiles
-from csdr._support.typing import Floats, Labels, totals_by
+from csdr._support.typing import Floats, Labels
 
-REACH = (
-    3  # distinct values past an edge's farthest move, beyond which only a row's side of it matters
-)
+REACH = 3  # distinct values from an edge, beyond which only a row's side of it matters
 BATCH_NUMBERS = 1 << 22
 
 
@@ -113,14 +111,12 @@ def _edge_moves(
 ) -> Labels:
     """Label the rows by the edges that this column has without them."""
     seen = ~np.isnan(values)
-    distinct, ranks = np.unique(values[seen], return_inverse=True)
+    distinct = np.unique(values[seen])
     gaps = np.searchsorted(distinct, column_edges(values, weights, n_slices), side="right")
-    below = np.append(0, totals_by(ranks, weights[seen]).cumsum())
-    first, last = (below.searchsorted(below[gaps] + side * removed.max()) for side in (-1, 1))
-    near = np.full(len(distinct), len(distinct) <= n_slices + 1)
-    for low, high in zip(first, last, strict=True):
-        near[max(low - REACH - 1, 0) : high + REACH] = True
-    places = _quantiles.label(values, distinct[near])
+    near = np.unique(gaps[:, np.newaxis] + np.arange(-REACH - 1, REACH))
+    if len(distinct) <= n_slices + 1:
+        near = np.arange(len(distinct))
+    places = _quantiles.label(values, distinct[near[(near >= 0) & (near < len(distinct))]])
     outcomes: dict[Any, int] = {}
 
     @cache
