@@ -20,6 +20,7 @@ from csdr._moments.sample import Sample
 from csdr._support.typing import Floats
 
 MOST_PASSES = 20
+CLEAR = 3  # nats for each coordinate of the directions, of which noise gives about 1/2
 # In nats for each coordinate of the directions. Sampling noise is worth 1/2, and the step that
 # promises less than this is still taken.
 TOLERANCE = 0.05
@@ -31,6 +32,11 @@ class Passed(NamedTuple):
     model: Model
     start: Model  # of the last pass
     products: list[Floats]  # that it gave, for each live link
+
+    def has_signal(self) -> bool:
+        """Whether all the rows show one, though the search's sample may not have."""
+        gain = sum(link.gain for part in self.model.parts for link in part.links if link)
+        return gain > CLEAR * (self.model.basis.size + 2)
 
 
 def on_all_rows(sample: Sample, subsample: Subsample, problem: Problem, model: Model) -> Passed:

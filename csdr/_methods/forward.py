@@ -60,11 +60,13 @@ class Forward(SoftEnvelope):
             subsample = take_subsample(sample, slopes_of_w(sample), guess[0])
             search = self._search(sample, subsample, gram_schmidt(guess), progress)
             found = search.run(wanted)
-            if found.model.step and found.model.step.known > search.problem.size / 2:
-                return super().solve(sample)  # the directions alone fit the rows: no link shows
+            if _shows_no_link(sample, subsample, search, found):
+                return super().solve(sample)
             too_few = bool(wanted) and not self.of_mean and _misses_trend(sample, search, found)
 
             passed = on_all_rows(sample, subsample, search.problem, found.model)
+            if subsample.boosts is not None and not found.supported:
+                found = found._replace(supported=int(passed.has_signal()))
             is_tested = self.tested and found.supported == len(found.model.basis) and not too_few
             sandwich = sandwich_of(sample, passed, found.model) if is_tested else None
 
@@ -102,6 +104,15 @@ class Forward(SoftEnvelope):
         raise TypeError(
             'ForwardSDR has no kernel of slices. Use n_components="auto" for its dimension.'
         )
+
+
+def _shows_no_link(sample: Sample, subsample: Subsample, search: Search, found: Found) -> bool:
+    """If the directions alone fit the rows, or the trend is so weak that it takes all the rows."""
+    assert found.model.step is not None
+    if found.model.step.known > search.problem.size / 2:
+        return True
+    is_unseen = subsample.boosts is not None and not found.supported
+    return is_unseen and len(found.model.basis) == 1 and has_trend(sample, search.trend)
 
 
 def _misses_trend(sample: Sample, search: Search, found: Found) -> bool:

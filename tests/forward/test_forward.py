@@ -228,3 +228,16 @@ def test_did_w_help_takes_it():
     X, y, W, _ = make_paper_model(1, 150, 20, a=3, random_state=0)
     found = csdr.did_w_help(ForwardSDR(1), X, y, W=W, n_repeats=1, random_state=0)
     assert found.difference > 0
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize(
+    ("slope", "curve", "least", "most"), [(0, 0, 0, 2), (0.1, 0, 10, 10), (0, 0.1, 7, 10)]
+)
+def test_a_signal_too_weak_for_the_sample_is_found_in_all_the_rows(
+    slope, curve, least, most, monkeypatch
+):
+    monkeypatch.setattr(rows, "SAMPLE_ROWS", 600)
+    samples = (np.random.default_rng(seed).standard_normal((9, 20_000)) for seed in range(10))
+    fits = (ForwardSDR().fit(X[1:].T, X[0] + slope * X[1] + curve * X[1] ** 2) for X in samples)
+    assert least <= sum(fit.has_signal_ for fit in fits) <= most
