@@ -28,7 +28,7 @@ SHOWN_ROWS = 12
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fits(Printable):
-    """A fit for each response. `fits[j]`, by position or by name, is the fitted estimator.
+    """A fit for each response. `fits[j]`, by position or by a name that is text, is the fitted estimator.
 
     That estimator is fitted when it is asked for, so this object refers to X and Y.
 

@@ -9,6 +9,7 @@ from csdr._data.targets import Data, read_response
 from csdr._inference.null_laws import dimension_outcome
 from csdr._methods.direct import Direct
 from csdr._methods.many_sir import SharedSIR
+from csdr._methods.pipeline import take_sample
 from csdr._methods.protocol import Fit
 from csdr._methods.soft_envelope import SoftEnvelope
 from csdr._methods.two_stage import TwoStage
@@ -56,7 +57,8 @@ class Fitter:
         """`data` has all but the response."""
         self.method, self.data, self.shared = method, data, SharedSIR.of(method, data)
         self.tester = self.shared
-        if type(method) in (SoftEnvelope, TwoStage):  # their test is that of y's kernel
+        # The envelopes' test is that of y's kernel, on X as they have revised it.
+        if type(method) in (SoftEnvelope, TwoStage) and not _revises(method, data):
             self.tester = SharedSIR.of(Direct(method.rules, 1, None), data)
 
     def __call__(self, block: Input) -> Results:
@@ -98,6 +100,13 @@ class Fitter:
         table, targets = self.data
         targets = targets._replace(y=read_response(column, len(column), targets.rows))
         return self.method.fit(InMemory(Data(table, targets), 1))
+
+
+def _revises(method: Direct, data: Data) -> bool:
+    if method.shrinkage != "learned":
+        return False
+    source = InMemory(data._replace(targets=data.targets._replace(w=[])), 1)
+    return take_sample(method, source, source.plan(method)).revision is not None
 
 
 def _columns(block: Input) -> tuple[Any, Floats | None]:

@@ -17,6 +17,7 @@ from csdr._inference.mean_laws import sir_signal
 from csdr._methods.direct import Direct
 from csdr._methods.pipeline import take_sample
 from csdr._moments.sources import InMemory
+from csdr._moments.wild import warn_of_wild_values
 from csdr._native import _core, _quantiles
 from csdr._support.typing import Floats, Indices
 
@@ -50,13 +51,17 @@ class SharedSIR(NamedTuple):
         if n <= 2 * (p + rules.n_slices):
             return None
         source = InMemory(data, 1)
-        whitened = take_sample(method, source, source.plan(method)).whitened
+        sample = take_sample(method, source, source.plan(method))
+        whitened = sample.whitened
         wanted, rank = (
             None if method.n_components == "auto" else int(method.n_components),
             whitened.rank,
         )
         if whitened.shrinkage or (wanted or 1) > min(rank, rules.n_slices - 1):
             return None
+        warn_of_wild_values(
+            whitened.mean, whitened.deviation, sample.summary.extremes, data.table, n
+        )
         rows = np.zeros((n, -(-(rank + 2) // _core.LINE) * _core.LINE))
         rows[:, :rank] = Z = data.table.project(whitened.mean, whitened.root, 1)
         rows[:, rank], rows[:, rank + 1] = (Z * Z).sum(axis=1), 1

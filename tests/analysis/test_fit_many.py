@@ -76,6 +76,15 @@ def test_a_bad_column_is_reported_in_its_row(estimator):
     assert "3 have no fit" in repr(fits)
 
 
+@each({name: ESTIMATORS[name] for name in ("SIR", "SoftEnvelopeSDR")})
+def test_a_wild_value_in_x_is_treated_as_in_a_single_fit(estimator):
+    dirty = np.where(X[7, 0] == X, 9999, X)
+    with pytest.warns(UserWarning, match="9999 in column 0"):
+        fits = csdr.fit_many(estimator, dirty, WIDE, **extras(estimator, W))
+    with pytest.warns(UserWarning, match="9999 in column 0"):
+        assert_allclose(fits.p_value[-1], fits[-1].dimension_test().p_value[0])
+
+
 def test_the_false_discovery_rate_is_benjamini_and_hochbergs():
     fits = csdr.fit_many(csdr.SIR(), X, WIDE)
     bounds = fits.p_value * 40 / (fits.p_value.argsort().argsort() + 1)
