@@ -28,9 +28,10 @@ SHOWN_ROWS = 12
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fits(Printable):
-    """A fit for each response. `fits[j]`, by position or by a name that is text, is the fitted estimator.
+    """A fit for each response.
 
-    That estimator is fitted when it is asked for, so this object refers to X and Y.
+    `fits[j]`, by position or by a name that is text, is the fitted estimator. It is fitted when it
+    is asked for, so this object refers to X and Y.
 
     Attributes
     ----------

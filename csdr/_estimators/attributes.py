@@ -17,6 +17,7 @@ PRIVATE = (
     "_stream",
     "_waiting",
     "_unsolved",
+    "_backlog",
 )
 _PUBLIC = Fit._fields[: Fit._fields.index("support")]
 _OPTIONAL = "own_tests", "sandwich", "stream"

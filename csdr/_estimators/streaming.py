@@ -10,6 +10,7 @@ from csdr._estimators.attributes import keep_fit, keep_waiting, replace_state
 from csdr._estimators.columns import Columns, read_known_table
 from csdr._estimators.reducer import Reducer, ReducerWithW, method_of, warn_without_w
 from csdr._methods.direct import Direct
+from csdr._moments.backlog import hold, with_backlog
 from csdr._moments.stream import Stream, Streamed, read_chunk
 from csdr._support.errors import TooLittleDataError
 from csdr._support.resources import core_threads
@@ -46,6 +47,7 @@ class Streams(Reducer):
         columns = Columns.known_to(self)
         columns.check_labels(Columns.known_to(other))
         with core_threads(self.n_jobs) as threads:
+            mine, theirs = (_whole_stream(own, threads) for own in (self, other))
             _fit_or_wait(self, method, columns, Streamed(mine.merge(theirs, method.rules), threads))
         return self
 
@@ -88,25 +90,38 @@ def _add_chunk(estimator: Streams, X: Input, given: Given) -> None:
     before, data = _resume(estimator, method), read_data(X, given, table)
     if not data.table.n_rows:
         return
-    work = np.inf if data.targets.w else data.table.n_rows * data.table.n_columns**2
-    with core_threads(estimator.n_jobs, work) as threads:
+    # The first chunk is solved at once, so that whatever forbids a stream is raised now.
+    may_wait, backlog = "_unsolved" in vars(estimator), vars(estimator).get("_backlog", ())
+    if before and may_wait and (held := hold(before, backlog, data, method)):
+        state = {"_stream": before, "_backlog": (*backlog, held), "_unsolved": method}
+        replace_state(estimator, state | columns.attributes())
+        return
+    with core_threads(estimator.n_jobs) as threads:
         stream = read_chunk(data, method, threads)
-        stream = before.merge(stream, method.rules) if before else stream
-        # The first chunk is solved at once, so that whatever forbids a stream is raised now.
-        if "_unsolved" in vars(estimator) and stream.can_wait():
-            state = {"_stream": stream, "_unsolved": method}
-            replace_state(estimator, state | columns.attributes())
+        stream = _whole_stream(estimator, threads).merge(stream, method.rules) if before else stream
+        if may_wait and stream.can_wait():
+            replace_state(
+                estimator, {"_stream": stream, "_unsolved": method} | columns.attributes()
+            )
         else:
             _fit_or_wait(estimator, method, columns, Streamed(stream, threads))
 
 
+def _whole_stream(estimator: Streams, threads: int) -> Stream:
+    state = vars(estimator)
+    if "_backlog" not in state:
+        return state["_stream"]
+    rules, names = state["_unsolved"].rules, Columns.known_to(estimator).names
+    return with_backlog(state["_stream"], state["_backlog"], rules, names, threads)
+
+
 def _catch_up(estimator: Streams) -> None:
     """Make the fit that `partial_fit` put off, with the parameters that it had then."""
-    state = vars(estimator)
-    if state.get("_unsolved"):
+    method = vars(estimator).get("_unsolved")
+    if method:
         with core_threads(estimator.n_jobs) as threads:
-            source = Streamed(state["_stream"], threads)
-            _fit_or_wait(estimator, state["_unsolved"], Columns.known_to(estimator), source)
+            source = Streamed(_whole_stream(estimator, threads), threads)
+            _fit_or_wait(estimator, method, Columns.known_to(estimator), source)
 
 
 def _fit_or_wait(estimator: Streams, method: Direct, columns: Columns, source: Streamed) -> None:

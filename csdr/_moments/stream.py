@@ -9,9 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from csdr._data.table import Table
 from csdr._data.targets import Data, Targets
 from csdr._design.adjusters import Adjusters, binned_parts
-from csdr._design.design import Design, Layout, Rules, Scatter
+from csdr._design.design import Design, Draws, Layout, Rules, Scatter
 from csdr._design.draws import draw
 from csdr._design.edges import apply_edges, plain_edges
 from csdr._design.keys import check_keys
@@ -120,14 +121,17 @@ def read_chunk(data: Data, recipe: Recipe, threads: int, n_chunks: int = 1) -> S
         features if features.width else None,
         probe_size=-(-probe_size(rules) // n_chunks),
     )
-    if recipe.bootstrap and targets.w:
-        # Draws depend on the chunk itself, not on its place in the stream.
-        salt = zlib.crc32(table.take(slice(64)).to_array().tobytes())
-        design = design._replace(
-            draws=draw(design, recipe.bootstrap, salt=salt)._replace(kept=True)
-        )
+    design = design._replace(draws=draws_of_chunk(table, design, recipe) if targets.w else None)
     summary = scan(table, design, threads)._replace(glimpse=glimpse(table))
     return Stream.of(targets._replace(binned=()).take(rows), summary, rules, columns)
+
+
+def draws_of_chunk(table: Table, design: Design, recipe: Recipe) -> Draws | None:
+    """They depend on the chunk itself, not on its place in the stream."""
+    if not recipe.bootstrap:
+        return None
+    salt = zlib.crc32(table.take(slice(64)).to_array().tobytes())
+    return draw(design, recipe.bootstrap, salt=salt)._replace(kept=True)
 
 
 def _key_cells(targets: Targets, rules: Rules) -> tuple[Labels, Indices, Labels]:

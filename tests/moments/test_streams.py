@@ -10,6 +10,7 @@ from support import SLICED, WITH_W, assert_same_fit, each, extras, fit, make_dat
 
 import csdr
 from csdr._methods.direct import Direct
+from csdr._moments import backlog
 
 X, y, W = make_data(900)
 CHUNKS = np.array_split(np.argsort(y), 7)
@@ -177,3 +178,28 @@ def test_chunks_are_solved_only_when_the_fit_is_used(monkeypatch):
         assert "components_" in vars(stream)
         assert_same_fit(stream, expected)
     assert len(solves) == 2 * len(uses)
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("most", [1 << 21, 5000])
+def test_chunks_that_are_held_back_give_what_they_would_have_at_once(weighted, most, monkeypatch):
+    X, y, W = make_data(1000)
+    y, W = np.digitize(y, [-1, 0, 1]), np.where(np.arange(1000) < 700, W > 0, np.sign(W) + 1)
+    weights = np.random.default_rng(0).uniform(0, 2, 1000) if weighted else np.ones(1000)
+
+    def streamed():
+        stream, buffer = csdr.TwoStageSDR(1, n_bootstrap=20, random_state=0), np.empty((50, 5))
+        for rows in np.split(np.arange(1000), 20):
+            buffer[:] = X[rows]  # as a reader that reuses its memory would
+            stream.partial_fit(buffer, y[rows], W=W[rows], sample_weight=weights[rows])
+        with pytest.raises(ValueError, match="X contains NaN"):
+            stream.partial_fit(np.nan * buffer, y[rows], W=W[rows])
+        return stream
+
+    monkeypatch.setattr(backlog, "MOST_NUMBERS", most)
+    held = streamed()
+    assert most == 5000 or len(vars(held)["_backlog"]) > 1
+    monkeypatch.setattr(backlog, "MOST_ROWS", 0)
+    assert_same_fit(streamed().merge(held), streamed().merge(streamed()))
+    assert_allclose(held.variability_, streamed().variability_)
+    assert_allclose(held.dimension_test().p_value, streamed().dimension_test().p_value)
