@@ -1,11 +1,14 @@
 """Fitting one block of `fit_many`'s responses. Blocks may run in threads, processes or on Dask."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from csdr._data import frames
 from csdr._data.targets import Data, read_response
+from csdr._design.draws import MOST_ROWS, draw
+from csdr._design.slicing import direct_design
 from csdr._inference.null_laws import dimension_outcome
 from csdr._methods.direct import Direct
 from csdr._methods.many_sir import SharedSIR
@@ -55,7 +58,11 @@ def joined(blocks: list[Results]) -> Results:
 class Fitter:
     def __init__(self, method: Direct, data: Data) -> None:
         """`data` has all but the response."""
-        self.method, self.data, self.shared = method, data, SharedSIR.of(method, data)
+        self.method, self.data, self.shared = (
+            _with_draws(method, data),
+            data,
+            SharedSIR.of(method, data),
+        )
         self.tester = self.shared
         # The envelopes' test is that of y's kernel, on X as they have revised it.
         if type(method) in (SoftEnvelope, TwoStage) and not _revises(method, data):
@@ -100,6 +107,15 @@ class Fitter:
         table, targets = self.data
         targets = targets._replace(y=read_response(column, len(column), targets.rows))
         return self.method.fit(InMemory(Data(table, targets), 1))
+
+
+def _with_draws(method: Direct, data: Data) -> Direct:
+    """While rows are drawn, and not blocks of them, the draws do not depend on y."""
+    if not isinstance(method, TwoStage) or not method.bootstrap or data.table.n_rows > MOST_ROWS:
+        return method
+    design = direct_design(data.targets, method.rules._replace(n_slices=2), data.table.n_columns)
+    drawn = draw(design._replace(clusters=data.targets.clusters), method.bootstrap)
+    return replace(method, draws=method.draws._replace(drawn=drawn))
 
 
 def _revises(method: Direct, data: Data) -> bool:

@@ -24,6 +24,7 @@ NEVER_LOST = 15  # rows; a resample misses them all with chance exp(-15), or 3e-
 class Bootstrap(NamedTuple):
     size: int
     random_state: RandomState
+    drawn: Draws | None = None  # if many fits of the same rows share them
 
 
 def draw(design: Design, bootstrap: Bootstrap, *, salt: int | None = None) -> Draws:
@@ -31,6 +32,8 @@ def draw(design: Design, bootstrap: Bootstrap, *, salt: int | None = None) -> Dr
 
     A stream does not know its length, so there each unit is drawn a Poisson number of times.
     """
+    if bootstrap.drawn:
+        return bootstrap.drawn
     count, rng, streaming = bootstrap.size, make_generator(bootstrap.random_state), salt is not None
     if salt is not None:
         rng = np.random.default_rng([int(rng.integers(2**63)), salt])

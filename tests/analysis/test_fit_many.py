@@ -85,6 +85,12 @@ def test_a_wild_value_in_x_is_treated_as_in_a_single_fit(estimator):
         assert_allclose(fits.p_value[-1], fits[-1].dimension_test().p_value[0])
 
 
+def test_the_responses_share_the_draws_of_clusters():
+    options = {"W": W, "groups": np.arange(300) // 3}
+    fits = csdr.fit_many(csdr.TwoStageSDR(1, n_bootstrap=20), X, WIDE[:, -8:], **options)
+    assert_allclose(fits.components, [single.components_ for single in fits])
+
+
 def test_the_false_discovery_rate_is_benjamini_and_hochbergs():
     fits = csdr.fit_many(csdr.SIR(), X, WIDE)
     bounds = fits.p_value * 40 / (fits.p_value.argsort().argsort() + 1)
