@@ -142,7 +142,9 @@ def _feature_table(
             outcomes += test(axes[features, :, np.newaxis], features[:, np.newaxis])
         return _table("Coordinate", "dropped", list(names), outcomes, method)
     # Combinations of the features that are constant; none if X has full rank.
-    relations = null_space(standardised) if len(standardised) < len(names) else None
+    relations = None
+    if len(standardised) < len(names):  # SciPy before 1.14 refuses an empty matrix
+        relations = null_space(standardised) if len(standardised) else np.eye(len(names))
     named = _read_groups(groups, names)
     for _, members in named:
         axes, features = _own_axes(standardised, relations, members)
