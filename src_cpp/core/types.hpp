@@ -31,6 +31,8 @@ constexpr Index round_up(Index count, Index step) { return divide_up(count, step
 
 inline double square_root(double x) { return std::sqrt(x); }
 inline double inverse_root(double x) { return 1 / std::sqrt(x); }
+inline double logarithm(double x) { return std::log(x); }
+inline double exponential(double x) { return std::exp(x); }
 inline double magnitude(double x) { return std::fabs(x); }
 inline double if_less(double a, double b, double then, double otherwise) {
   return a < b ? then : otherwise;

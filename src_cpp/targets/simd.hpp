@@ -4,6 +4,7 @@
 // clang-format off
 #include "generic/rows/row_kernels.hpp"
 #include "generic/algebra/lanes.hpp"
+#include "generic/algebra/elementary.hpp"
 #include "generic/algebra/lane_algebra.hpp"
 #include "generic/resampling/solver.hpp"
 #include "generic/forward/passes.hpp"

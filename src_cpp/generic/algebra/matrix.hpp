@@ -21,16 +21,6 @@ CSDR_INLINE Real reciprocal_root(const Real& x, const Real& floor = kTiny) {
   return if_less(floor, x, inverse_root(larger(x, floor)), 0.0);
 }
 
-inline Real logarithm(Real x) {
-  for (Index i = 0; i < kLanes; ++i) set_lane(x, i, std::log(lane(x, i)));
-  return x;
-}
-
-inline Real exponential(Real x) {
-  for (Index i = 0; i < kLanes; ++i) set_lane(x, i, std::exp(lane(x, i)));
-  return x;
-}
-
 CSDR_INLINE Real dot(const Real* a, const Real* b, Index count) {
   Real even = 0.0, odd = 0.0;
   Index i = 0;
