@@ -466,6 +466,32 @@ py::tuple bind_replicate(const OwnedSample& self, const Method& method, const Ow
   return py::make_tuple(to_numpy(values), to_numpy(directions));
 }
 
+ManyResponses view_responses(const Sample& sample, const Method& method,
+                             const OwnedResamples& owned, const Doubles& oddness) {
+  require(method.envelope == Envelope::soft && sample.whitening.shrinkage == 0 &&
+              oddness.size() == owned.resamples.count,
+          "Many responses need the soft envelope, unshrunk moments and an oddness for each.");
+  return {resamples_of(sample, owned), oddness.data()};
+}
+
+py::tuple bind_analyse_each(const OwnedSample& self, const Method& method,
+                            const OwnedResamples& owned, const Doubles& oddness) {
+  const Solver& solver = checked_solver(self.sample, method);
+  const ManyResponses many = view_responses(self.sample, method, owned, oddness);
+  const CanonicalAnalysis found = on_sample(solver.analyse_each, self, method.basis, many);
+  return py::make_tuple(to_numpy(found.means), to_numpy(found.directions));
+}
+
+py::tuple bind_learn_each(const OwnedSample& self, const Method& method,
+                          const OwnedResamples& owned, const Doubles& oddness) {
+  const Solver& solver = checked_solver(self.sample, method);
+  const ManyResponses many = view_responses(self.sample, method, owned, oddness);
+  const std::vector<double> copies = on_sample(count_copies, self, method.basis.sample_size);
+  const Estimates found = on_sample(solver.learn_each, self, method, many, copies);
+  return py::make_tuple(to_numpy(found.values), to_numpy(found.directions),
+                        to_numpy(found.shrinkage));
+}
+
 OwnedResamples bind_stored(const py::object& from) {
   const OwnedMoments stack(from, true);
   return {py::make_tuple(stack.weights, stack.sums, stack.scatters),
@@ -681,6 +707,8 @@ PYBIND11_MODULE(_core, module) {
            "progress"_a = py::none())
       .def("leave_one_out", bind_leave_one_out, "method"_a, "nu"_a, "xi"_a, "folds"_a, "threads"_a,
            "progress"_a = py::none())
+      .def("analyse_each", bind_analyse_each, "method"_a, "responses"_a, "oddness"_a)
+      .def("learn_each", bind_learn_each, "method"_a, "responses"_a, "oddness"_a)
       .def("replicate", bind_replicate, "method"_a, "resamples"_a, "vectors"_a, "threads"_a);
 
   module.def("stored", bind_stored, "stack"_a);

@@ -159,6 +159,14 @@ class Whitened:
         progress: _Progress = None,
     ) -> Floats:
         """Return the weight of the rows that are classified correctly, for each (nu, xi)."""
+    def analyse_each(
+        self, method: Method, responses: Resamples, oddness: Floats
+    ) -> tuple[Floats, Floats]:
+        """`canonical`, flattened, for the moments of this X with each response's features."""
+    def learn_each(
+        self, method: Method, responses: Resamples, oddness: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Return each one's eigenvalues, flattened directions of any sign, and shrinkage."""
     def replicate(
         self, method: Method, resamples: Resamples, vectors: int, threads: int
     ) -> tuple[Floats, Floats]:

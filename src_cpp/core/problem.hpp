@@ -110,6 +110,12 @@ struct Resamples {
   std::function<void(Index index, Moments<double> out, Scratch&, Team&)> draw;
 };
 
+// The moments of one X with the features of each of many responses, which share a Basis.
+struct ManyResponses {
+  const Resamples& moments;
+  const double* oddness;
+};
+
 // Leave-one-out folds that share one slicing. Fold i lacks `removed[i]` of the weight of
 // `rows[i]`, and a correct prediction of that row earns `credit[i]`.
 struct Folds {
@@ -127,6 +133,11 @@ struct Estimate {
   std::vector<double> values;
   Array vectors;     // on the Z scale
   Array directions;  // on the X scale
+};
+
+// A row of each for each response.
+struct Estimates {
+  Array values, directions, shrinkage;
 };
 
 struct CanonicalAnalysis {

@@ -35,7 +35,7 @@ struct RowKernels {
                        double* totals);
 };
 
-// See replicates.hpp and leave_one_out.hpp.
+// See generic/resampling/.
 struct Solver {
   Index lanes;
   Array (*spectra)(const Sample&, const Method&, const std::vector<double>& xi,
@@ -45,6 +45,9 @@ struct Solver {
                          Team&);
   std::pair<Array, Array> (*replicate)(const Sample&, const Method&, const Resamples&,
                                        Index vectors, Team&);
+  CanonicalAnalysis (*analyse_each)(const Sample&, const Basis&, const ManyResponses&, Team&);
+  Estimates (*learn_each)(const Sample&, const Method&, const ManyResponses&,
+                          const std::vector<double>& copies, Team&);
   Array (*eigen)(const Array& symmetric, Index size, std::optional<Index> leading);
 };
 
@@ -76,6 +79,7 @@ Estimate orient(const Sample& sample, const Array& vectors, Team& team);
 Whitening learn_from_features(const Sample& sample, const Basis& basis, Team& team);
 Whitening learn_from_slices(const Sample& sample, const Array& scores, double sample_size,
                             Team& team);
+std::vector<double> count_copies(const Sample& sample, double sample_size, Team& team);
 Array score_covariances(const Sample& sample, const Array& directions, Team& team);
 CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team);
 SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team);

@@ -37,6 +37,10 @@ Whitening learn_from_slices(const Sample& sample, const Array& scores, double sa
                          sample_size, true);
 }
 
+std::vector<double> count_copies(const Sample& sample, double sample_size, Team& team) {
+  return count_copies(single::standardize(sample, team), sample.whitening.deviation, sample_size);
+}
+
 Estimate fit(const Sample& sample, const Method& method, Team& team) {
   return single::signed_estimate(single::standardize(sample, team), method);
 }
@@ -47,10 +51,9 @@ Estimate orient(const Sample& sample, const Array& vectors, Team& team) {
 
 CanonicalAnalysis canonical_analysis(const Sample& sample, const Basis& basis, Team& team) {
   const single::Standardized z = single::standardize(sample, team);
-  const single::LearnedPrior prior(z, basis);
+  const single::LearnedPrior prior = given_prior(z, basis);
   const single::Canonical found(z, basis, prior);
-  return {single::to_array(found.means.rows),
-          single::to_array(single::product(found.components.vectors, found.means.rows))};
+  return {single::to_array(found.means.rows), single::to_array(found.directions())};
 }
 
 SliceMoments slice_moments(const Sample& sample, Kernel kernel, bool covariances, Team& team) {

@@ -3,6 +3,7 @@
 
 #include "generic/resampling/leave_one_out.hpp"
 #include "generic/resampling/replicates.hpp"
+#include "generic/resampling/responses.hpp"
 
 namespace csdr::CSDR_TARGET {
 
@@ -28,6 +29,7 @@ inline Array eigen(const Array& symmetric, Index size, std::optional<Index> lead
   return result;
 }
 
-constexpr Solver kSolver{kLanes, spectra, variability, leave_one_out, replicate, eigen};
+constexpr Solver kSolver{kLanes,    spectra,      variability, leave_one_out,
+                         replicate, analyse_each, learn_each,  eigen};
 
 }  // namespace csdr::CSDR_TARGET

@@ -35,7 +35,7 @@ inline Spectrum hessian_spectrum(const Standardized& z) {
 
 inline KernelMatrix soft_kernel(const Standardized& z, const Method& method) {
   if (method.kernel.formula == Formula::save) return soft_save_kernel(z, method.basis);
-  return soft_sir_kernel(z, method.basis, method.dimension);
+  return soft_sir_kernel(z, method.basis, given_prior(z, method.basis), method.dimension);
 }
 
 inline Spectrum estimate(const Standardized& z, const Method& method) {

@@ -12,10 +12,11 @@ namespace csdr::CSDR_TARGET {
 struct Responses {
   Matrix covariance, cross;  // with each other, and with Z
   Index scores;
-  std::optional<double> oddness;  // of y itself, if it is among them; see Basis
+  bool has_value;  // y itself is among them
+  Real oddness;    // of that; see Basis
 
   Index count() const { return covariance.rows(); }
-  Index of_y() const { return scores + oddness.has_value(); }
+  Index of_y() const { return scores + has_value; }
 };
 
 inline Responses responses_of(const Standardized& z, const Basis& basis) {
@@ -29,7 +30,7 @@ inline Responses responses_of(const Standardized& z, const Basis& basis) {
     map[basis.scores + k][place] = reciprocal_root(covariance(place, place), kSlack);
   }
   return {sandwich(map, covariance), product(map, feature_cross(z, count)), basis.scores,
-          basis.oddness};
+          basis.oddness.has_value(), basis.oddness.value_or(0)};
 }
 
 // `scores` has a row for each score, with its value in each slice of y.
@@ -40,7 +41,7 @@ inline Responses responses_of(const Standardized& z, const Matrix& scores) {
   covariance.add_outer(-1.0, product(slices.shares, scores.t())[0]);
   const Matrix root = FeatureWhitening(covariance).root;
   return {sandwich(root, covariance), product(root, product(weighted, slices.means)), scores.rows(),
-          std::nullopt};
+          false, 0.0};
 }
 
 // The score is split in two: the part that W explains given X, and the rest. The rest has less
@@ -121,7 +122,7 @@ class Regression {
       noise.add(-1.0, gram(half.t()));
     }
     const Matrix score =
-        responses_.oddness ? rank_or_value(noise) : best_score(posterior.shrinks[0]);
+        responses_.has_value ? rank_or_value(noise) : best_score(posterior.shrinks[0]);
     if (of_w == 0) return score;
     const Matrix by_w = product(score.block(0, 0, 1, of_y), slopes);
     Matrix parts = stack_rows(score, Matrix(1, score.cols()));
@@ -138,7 +139,7 @@ class Regression {
     constexpr double kDistrust = 3;
     const Real ratio = larger(noise[0][0], kSlack) / larger(noise[1][1], kSlack);
     Matrix score(1, responses_.count());
-    score[0][1] = priors_.n * (0.5 * logarithm(ratio) - kDistrust * *responses_.oddness);
+    score[0][1] = priors_.n * (0.5 * logarithm(ratio) - kDistrust * responses_.oddness);
     normalize_logs(score[0], 2);
     scale(score[0], reciprocal_root(sandwich(score, responses_.covariance)[0][0]), 2);
     return score;

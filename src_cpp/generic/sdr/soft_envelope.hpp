@@ -4,36 +4,15 @@
 // of them are denoised together, and those with y's alone then make the kernel.
 #pragma once
 
-#include "generic/sdr/regression.hpp"
+#include "generic/sdr/learned_prior.hpp"
 
 namespace csdr::CSDR_TARGET {
 
-// The prior's principal axes in this sample, and the regression on them.
-struct LearnedPrior {
-  Spectrum axes;
-  Priors priors;
-  Responses responses;
-  Regression regression;
-
-  LearnedPrior(const Standardized& z, const Basis& basis)
-      : axes(axes_of(z, basis)),
-        priors(basis.spread.empty() ? Priors(z.rank(), basis.sample_size)
-                                    : Priors(axes.values, basis.sample_size)),
-        responses(responses_of(z, basis)),
-        regression(responses, axes, priors) {}
-
- private:
-  static Spectrum axes_of(const Standardized& z, const Basis& basis) {
-    if (basis.spread.empty()) {
-      Matrix ones(1, z.rank());
-      for (Index i = 0; i < z.rank(); ++i) ones[0][i] = 1.0;
-      return {std::move(ones), Matrix::identity(z.rank())};
-    }
-    Matrix spread(1, length(basis.spread));
-    for (Index j = 0; j < spread.cols(); ++j) spread[0][j] = basis.spread[j];
-    return principal_axes(scale_columns(product(z.root, z.centred.covariance_of_x()), spread[0]));
-  }
-};
+// With the scales that the basis brings, if it has any.
+inline LearnedPrior given_prior(const Standardized& z, const Basis& basis) {
+  if (basis.spread.empty()) return {responses_of(z, basis), basis.sample_size};
+  return {responses_of(z, basis), loadings_of(z), broadcast(basis.spread), basis.sample_size};
+}
 
 // A canonical analysis of Z and the features, in which each feature pays a penalty that falls away
 // with the evidence for its group.
@@ -74,6 +53,9 @@ class Canonical {
     }
     return product(components.vectors.t(), shrunk);
   }
+
+  // Of Z, strongest first.
+  Matrix directions() const { return product(components.vectors, means.rows); }
 
   // The chi-square of a feature without signal.
   Real noise() const { return used_degrees() / shrinks_[0][0]; }
@@ -205,8 +187,8 @@ inline void draw_line_towards(const Real* direction, const Real& variance, Matri
   line.add(-share / (1.0 + weakness * weakness), gap);
 }
 
-inline KernelMatrix soft_sir_kernel(const Standardized& z, const Basis& basis, Index dimension) {
-  const LearnedPrior prior(z, basis);
+inline KernelMatrix soft_sir_kernel(const Standardized& z, const Basis& basis,
+                                    const LearnedPrior& prior, Index dimension) {
   const Canonical canonical(z, basis, prior);
   const Matrix denoised = canonical.denoised();
   Matrix curves(denoised.top(basis.of_y)), line = prior.regression.coefficients();

@@ -15,6 +15,12 @@ inline Matrix broadcast(const Array& array) {
   return result;
 }
 
+inline Matrix broadcast(const std::vector<double>& values) {
+  Matrix row(1, length(values));
+  for (Index i = 0; i < row.size(); ++i) row[0][i] = values[i];
+  return row;
+}
+
 // Sums of squares over `groups`, times `factor`, for the first `size` columns.
 inline Matrix sum_scatters(Moments<const Real> moments, const Labels& groups, Real factor,
                            Index size) {
