@@ -17,10 +17,10 @@ from csdr._estimators.reducer import Reducer, ReducerWithW, method_of, warn_with
 from csdr._support.display import Printable, Section
 from csdr._support.progress import progress_bar
 from csdr._support.random import make_generator
-from csdr._support.resources import check_memory, core_threads
+from csdr._support.resources import check_memory, core_threads, in_order
 from csdr._support.typing import Floats, Indices, Input
 
-BLOCK_VALUES = 1 << 17  # of Y, for responses that are fitted together; they stay in cache
+BLOCK_VALUES = 1 << 18  # of Y, for responses that are fitted together; they stay in cache
 BLOCK_RESPONSES = 32  # for those that are fitted one by one
 MANY_RESPONSES = 1000  # single fits, which take longer than it does to start processes
 SHOWN_ROWS = 12
@@ -184,20 +184,29 @@ def _blocks(fitter: Fitter, Y: Input, n_jobs: int | None, verbose: bool) -> list
         core_threads(n_jobs) as threads,
         progress_bar(verbose, "Fitting", "response", Y.shape[1]) as update,
     ):
+        cuts, found = _cuts(fitter, Y), []
         # Single fits hold the GIL for much of their time, so many of them go to processes.
-        backend = "threads" if fitter.shared or Y.shape[1] < MANY_RESPONSES else "processes"
-        parallel, found = Parallel(threads, prefer=backend, return_as="generator"), []
-        for results in parallel(delayed(fitter)(block) for block in _cut(fitter, Y)):
+        if fitter.shared or Y.shape[1] < MANY_RESPONSES:
+            blocks = in_order(partial(_fit_block, fitter, Y, cuts.step), cuts, threads)
+        else:
+            tasks = (delayed(fitter)(_block(Y, slice(k, k + cuts.step))) for k in cuts)
+            blocks = Parallel(threads, prefer="processes", return_as="generator")(tasks)
+        for results in blocks:
             found.append(results)
             if update:
                 update(len(results.dimensions))
     return found
 
 
-def _cut(fitter: Fitter, Y: Input) -> Any:
+def _cuts(fitter: Fitter, Y: Input) -> range:
     step = max(BLOCK_VALUES // Y.shape[0], 1) if fitter.shared else BLOCK_RESPONSES
-    return (_block(Y, slice(start, start + step)) for start in range(0, Y.shape[1], step))
+    return range(0, Y.shape[1], step)
+
+
+def _fit_block(fitter: Fitter, Y: Input, step: int, start: int) -> Results:
+    return fitter(_block(Y, slice(start, start + step)))
 
 
 def _in_turn(fitter: Fitter, Y: Input) -> Results:
-    return joined(list(map(fitter, _cut(fitter, Y))))
+    cuts = _cuts(fitter, Y)
+    return joined([_fit_block(fitter, Y, cuts.step, start) for start in cuts])

@@ -12,6 +12,7 @@ from csdr._design.slicing import direct_design
 from csdr._inference.null_laws import dimension_outcome
 from csdr._methods.direct import Direct
 from csdr._methods.many_sir import SharedSIR
+from csdr._methods.many_soft import SharedSoft
 from csdr._methods.pipeline import take_sample
 from csdr._methods.protocol import Fit
 from csdr._methods.soft_envelope import SoftEnvelope
@@ -58,24 +59,24 @@ def joined(blocks: list[Results]) -> Results:
 class Fitter:
     def __init__(self, method: Direct, data: Data) -> None:
         """`data` has all but the response."""
-        self.method, self.data, self.shared = (
-            _with_draws(method, data),
-            data,
-            SharedSIR.of(method, data),
-        )
-        self.tester = self.shared
+        self.method, self.data = _with_draws(method, data), data
+        self.shared: SharedSIR | SharedSoft | None = SharedSIR.of(method, data)
+        self.tester = None
         # The envelopes' test is that of y's kernel, on X as they have revised it.
-        if type(method) in (SoftEnvelope, TwoStage) and not _revises(method, data):
-            self.tester = SharedSIR.of(Direct(method.rules, 1, None), data)
+        if type(method) in (SoftEnvelope, TwoStage):
+            self.tester = SharedSIR.of(Direct(method.rules, 1, None), _revised(method, data))
+        if isinstance(method, SoftEnvelope) and self.tester:
+            self.shared = SharedSoft.of(method, data, self.tester)
 
     def __call__(self, block: Input) -> Results:
         columns, numbers = _columns(block)
         results = Results.blank(len(columns), 1, self.data.table.n_columns)
         p_values = np.full(len(columns), np.nan)
         with core_threads(1):
-            if self.tester and numbers is not None:
-                tested = self._together(self.tester, numbers)
-                results, p_values = tested if self.shared else results, tested.facts[:, 1]
+            if self.shared and numbers is not None:
+                results = self._together(self.shared, numbers)
+            elif self.tester and numbers is not None:
+                p_values = self._together(self.tester, numbers).facts[:, 1]
             for j in np.flatnonzero(results.dimensions == 0).tolist():
                 try:
                     fit = self._alone(columns[j])
@@ -90,16 +91,17 @@ class Fitter:
                 )
         return results
 
-    def _together(self, shared: SharedSIR, numbers: Floats) -> Results:
+    def _together(self, shared: SharedSIR | SharedSoft, numbers: Floats) -> Results:
         finite: Any = np.isfinite(numbers).all(axis=1)
-        batch = shared.fit(numbers if finite.all() else np.where(finite[:, np.newaxis], numbers, 0))
+        numbers = numbers if finite.all() else np.where(finite[:, np.newaxis], numbers, 0)
+        batch = shared.fit(numbers, np.sort(numbers))  # NumPy's sort beats selection on short rows
         results, done = Results.blank(*batch.components.shape), batch.done & finite
         results.components[done], results.dimensions[done] = (
             batch.components[done],
             batch.dimensions[done],
         )
-        results.facts[done, 1], results.facts[done, 4] = batch.p_values[done], 0
-        if not shared.wanted:
+        results.facts[done, 1], results.facts[done, 4] = batch.p_values[done], batch.shrinkage[done]
+        if self.method.n_components == "auto":
             results.facts[done, 0] = batch.has_signal[done]
         return results
 
@@ -118,11 +120,12 @@ def _with_draws(method: Direct, data: Data) -> Direct:
     return replace(method, draws=method.draws._replace(drawn=drawn))
 
 
-def _revises(method: Direct, data: Data) -> bool:
+def _revised(method: Direct, data: Data) -> Data:
     if method.shrinkage != "learned":
-        return False
+        return data
     source = InMemory(data._replace(targets=data.targets._replace(w=[])), 1)
-    return take_sample(method, source, source.plan(method)).revision is not None
+    _, design, *_, revision = take_sample(method, source, source.plan(method))
+    return data._replace(table=revision(data.table, design)[0]) if revision else data
 
 
 def _columns(block: Input) -> tuple[Any, Floats | None]:

@@ -27,7 +27,7 @@ class Variable(NamedTuple):
     censored: bool = False  # it holds the times' ranks from 1, negated where there was no event
 
     def take(self, rows: slice | Indices) -> "Variable":
-        return self._replace(values=self.values[rows])
+        return self._replace(values=self.values[..., rows])
 
     def without_unused_levels(self) -> "Variable":
         if self.levels is None:

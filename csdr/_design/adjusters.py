@@ -131,7 +131,7 @@ def _curve(variable: Variable, targets: Targets, room: float) -> Curve:
     # The bias that a fixed curve leaves would show at some n, so the pieces grow in number.
     wanted = min(max(round(targets.size.effective**0.25 / 2), 3), MOST_KNOTS)
     count = int(max(min(wanted, (room - 2 * FULL_DEGREE) // 3 + 1), 1))
-    knots = np.unique(_quantiles.quantiles(variable.values, targets.weights, count))
+    knots = np.unique(_quantiles.quantiles(variable.values[np.newaxis], targets.weights, count))
     return Curve(variable.values, knots, int(min(room // 2, FULL_DEGREE)))
 
 

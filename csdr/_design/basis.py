@@ -1,8 +1,10 @@
 """The soft envelope's features: smooth functions of y, of W and of both, made without X.
 
-docs/soft-envelope.md lists them. Throughout, a feature is a row of an array.
+docs/soft-envelope.md lists them. Throughout, a feature is a row of an array. A numeric y may be a
+stack of responses, and then whatever depends on it has that leading axis too.
 """
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,9 +33,21 @@ CHUNK_ROWS = 1 << 13  # so that temporaries stay in cache
 Group = tuple[Kind, Floats]  # features that share their evidence
 
 
+def _rows(values: Floats) -> Floats:
+    return np.ascontiguousarray(values).reshape(math.prod(values.shape[:-1]), values.shape[-1])
+
+
+def _joined(features: list[Floats], out: Floats | None = None) -> Floats:
+    """The first has the leading axes of the result."""
+    leading = features[0].shape[:-2]
+    if leading:
+        features = [np.broadcast_to(own, (*leading, *own.shape[-2:])) for own in features]
+    return np.concatenate(features, axis=-2, out=out)
+
+
 def softened(z: Floats) -> Floats:
     out = np.empty_like(z)
-    _scores.soft_clip(z[0], SOFT_BOUND, out[0])
+    _scores.soft_clip(z.ravel(), SOFT_BOUND, out.ravel())
     return out
 
 
@@ -59,25 +73,39 @@ class Levels(NamedTuple):
 
 
 class Scores(NamedTuple):
-    """The rule for a numeric column."""
+    """The rule for a numeric column. Its arrays have an entry for each response, or just one."""
 
-    ranks: tuple[Floats, Floats, Floats] | None  # knots, with the rank and its cosine at each
-    centre: float
-    spread: float
+    quantiles: Floats
+    centres: Floats
+    spreads: Floats
     has_gaps: bool
 
+    @classmethod
+    def of(cls, values: Floats, weights: Floats | None) -> "Scores":
+        rows, has_gaps = _rows(values), bool(np.isnan(values).any())
+        quantiles = _quantiles.quantiles(rows, weights, N_KNOTS).clip(-FARTHEST, FARTHEST)
+        centres = (quantiles[:, N_KNOTS // 2 - 1] + quantiles[:, N_KNOTS // 2]) / 2
+        deviations = np.abs(quantiles - centres[:, np.newaxis]).sum(axis=1) / N_KNOTS
+        for j in np.flatnonzero(deviations == 0):
+            seen = ~np.isnan(rows[j])
+            distances = np.abs(rows[j, seen].clip(-FARTHEST, FARTHEST) - centres[j])
+            deviations[j] = np.average(
+                distances, weights=None if weights is None else weights[seen]
+            )
+        return cls(quantiles, centres, deviations / 0.8, has_gaps)  # 0.8 is E|z| of a normal z
+
     def main(self, values: Floats, bound: float = Y_BOUND) -> Floats:
-        out = np.empty((1, len(values)))
-        _scores.robust_z(values, self.centre, self.spread, bound, out[0])
-        return out
+        out = np.empty(values.shape)
+        _scores.robust_z(_rows(values), self.centres, self.spreads, bound, _rows(out))
+        return out[..., np.newaxis, :]
 
     def of_y(self, values: Floats) -> tuple[Floats, list[Group]]:
-        z = self.main(values)
-        rank, waves = z.copy(), np.zeros((N_WAVES, len(values)))
-        if self.ranks:
-            _scores.rank_scores(values, *self.ranks, rank[0], waves)
+        z, rows = self.main(values), _rows(values)
+        rank, waves = z.copy(), np.zeros((len(rows), N_WAVES, rows.shape[1]))
+        _scores.rank_scores(rows, self.quantiles, _rows(rank), waves)
+        fast = waves[:, 2:].reshape(*values.shape[:-1], N_WAVES - 2, rows.shape[1])
         even = softened(z) ** 2
-        return z, [(Kind.Y, rank), (Kind.Y_EVEN, even), (Kind.Y_VALUE, z), (Kind.Y_WAVE, waves[2:])]
+        return z, [(Kind.Y, rank), (Kind.Y_EVEN, even), (Kind.Y_VALUE, z), (Kind.Y_WAVE, fast)]
 
     def of_w(self, values: Floats) -> list[Group]:
         z = self.main(values, W_BOUND)
@@ -98,21 +126,7 @@ def _fit_rule(variable: Variable, weights: Floats | None, most_levels: int | Non
         shares = (totals / totals.sum()).round(12)
         order = np.argsort(-shares, kind="stable")[: np.count_nonzero(shares)][:most_levels]
         return Levels(np.append(distinct, [np.nan, np.nan])[order], shares[order])
-    quantiles = _quantiles.quantiles(values, weights, N_KNOTS).clip(-FARTHEST, FARTHEST)
-    centre = float(quantiles[N_KNOTS // 2 - 1] + quantiles[N_KNOTS // 2]) / 2
-    deviation = float(np.abs(quantiles - centre).sum()) / N_KNOTS
-    seen = ~np.isnan(values)
-    if deviation == 0:
-        own = None if weights is None else weights[seen]
-        deviation = float(
-            np.average(np.abs(values[seen].clip(-FARTHEST, FARTHEST) - centre), weights=own)
-        )
-    # A value that fills several quantiles gets their middle rank.
-    first, after = quantiles.searchsorted(quantiles), quantiles.searchsorted(quantiles, "right")
-    starts = first == np.arange(N_KNOTS)
-    middle = (first + after)[starts] / (2 * N_KNOTS)
-    ranks = (quantiles[starts], middle, np.cos(np.pi * middle)) if len(middle) > 1 else None
-    return Scores(ranks, centre, deviation / 0.8, not seen.all())  # E|z| is 0.8 for a normal z
+    return Scores.of(values, weights)
 
 
 class Basis(NamedTuple):
@@ -122,7 +136,7 @@ class Basis(NamedTuple):
     y_rules: list[Rule | Hazard]
     w_rules: list[Rule]
     w_index: Index | None
-    oddness: float | None  # if y is one column of numbers, its negentropy
+    oddness: Floats | None  # if y is one column of numbers, its negentropy
     catalogue: Catalogue
 
     @property
@@ -133,17 +147,20 @@ class Basis(NamedTuple):
         return self._replace(targets=self.targets.take(rows))
 
     def to_array(self) -> Floats:
-        out = np.empty((self.width, len(self.targets.y[0].values)))
+        *leading, n_rows = self.targets.y[0].values.shape
+        out = np.empty((*leading, self.width, n_rows))
         for rows, part in _chunks(self.targets):
             groups = self._replace(targets=part).feature_groups()[: self.catalogue.n_groups]
-            np.concatenate([features for _, features in groups], out=out[:, rows])
-        return out.T
+            _joined([features for _, features in groups], out[..., rows])
+        return out.mT
 
     def method(
         self, kernel: Kernel, size: float, spread: Floats | None = None, dimension: int = 1
     ) -> _core.Method:
+        """Of the first response, if there are many."""
+        oddness = None if self.oddness is None else self.oddness.flat[0]
         return _core.Method.soft(
-            kernel.compiled, *self.catalogue.arrays, self.oddness, size, spread, dimension
+            kernel.compiled, *self.catalogue.arrays, oddness, size, spread, dimension
         )
 
     def index_of_w(self) -> Floats:
@@ -158,8 +175,8 @@ class Basis(NamedTuple):
         parts = [r.of_y(y.values) for r, y in zip(self.y_rules, self.targets.y, strict=True)]
         groups = [group for _, own in parts for group in own]
         if self.w_index is not None:
-            main = np.concatenate([main for main, _ in parts])
-            z = main if len(main) == 1 else self.w_index.y_weights[np.newaxis] @ main
+            main = _joined([main for main, _ in parts])
+            z = main if main.shape[-2] == 1 else self.w_index.y_weights @ main
             of_w = _w_groups(self.w_rules, self.targets)
             groups += of_w + _products(z, self.w_index.of(_terms(of_w)), of_w)
         return sorted(groups, key=lambda group: group[0])
@@ -170,8 +187,8 @@ def _products(z: Floats, index: Floats, of_w: list[Group]) -> list[Group]:
     square = s * s
     return [
         (Kind.INDEX, index),
-        (Kind.SURFACE, np.concatenate([t * s, square])),
-        (Kind.SURFACE, np.concatenate([t * square, t * t * s, square * s])),
+        (Kind.SURFACE, _joined([t * s, square])),
+        (Kind.SURFACE, _joined([t * square, t * t * s, square * s])),
         *((Kind.SLOPE, t * features) for kind, features in of_w if kind == Kind.MAIN),
         *((Kind.GAP, t * features) for kind, features in of_w if kind == Kind.GAP),
     ]
@@ -186,7 +203,7 @@ def _terms(of_w: list[Group]) -> Floats:
 
 
 def _chunks(targets: Targets) -> Iterator[tuple[slice, Targets]]:
-    n_rows = len(targets.y[0].values)
+    n_rows = targets.y[0].values.shape[-1]
     for start in range(0, n_rows, CHUNK_ROWS):
         rows = slice(start, start + CHUNK_ROWS)
         yield rows, targets if n_rows <= CHUNK_ROWS else targets.take(rows)
@@ -205,38 +222,47 @@ def fit_basis(targets: Targets) -> Basis:
     check_memory(4 * n_levels * (n_levels + CHUNK_ROWS), "Merge some of y's levels")
     index, oddness = _survey(targets, y_rules, w_rules)
     basis = Basis(targets, y_rules, w_rules, index, oddness, EMPTY)
-    groups = tuple((kind, len(rows)) for kind, rows in basis.take(slice(1)).feature_groups())
+    groups = tuple((kind, own.shape[-2]) for kind, own in basis.take(slice(1)).feature_groups())
     return basis._replace(catalogue=catalogue(groups, targets.size.effective, oddness is not None))
+
+
+def with_responses(basis: Basis, values: Floats, ordered: Floats) -> Basis:
+    """Refit the basis of one unweighted numeric y to a stack of such, also given sorted."""
+    targets = basis.targets._replace(y=[Variable("y", values)])
+    y_rules: list[Rule | Hazard] = [Scores.of(ordered, None)]
+    index, oddness = _survey(targets, y_rules, basis.w_rules)
+    return basis._replace(targets=targets, y_rules=y_rules, w_index=index, oddness=oddness)
 
 
 def _survey(
     targets: Targets, y_rules: list[Rule | Hazard], w_rules: list[Rule]
-) -> tuple[Index | None, float | None]:
+) -> tuple[Index | None, Floats | None]:
     """The index of W and the oddness of y, from one pass over the two."""
-    products = sums = powers = np.zeros(1)
+    products = sums = cube = fourth = np.zeros(())
     for _, part in _chunks(targets):
         of_w = _w_groups(w_rules, part)
         main = [rule.main(y.values) for rule, y in zip(y_rules, part.y, strict=True)]
-        rows = np.concatenate([*main, *(features for _, features in of_w)])
+        rows = _joined([*main, *(features for _, features in of_w)])
         weighted = rows if part.weights is None else rows * part.weights
-        products, sums = products + weighted @ rows.T, sums + weighted.sum(axis=1)
-        cubes = weighted[0] * rows[0] * rows[0]
-        powers = powers + np.array([cubes.sum(), cubes @ rows[0]])
-    total, count = targets.size.total, sum(map(len, main))
+        products, sums = products + weighted @ rows.mT, sums + weighted.sum(axis=-1)
+        z = rows[..., 0, :]
+        cubes = weighted[..., 0, :] * z * z
+        cube, fourth = cube + cubes.sum(axis=-1), fourth + np.vecdot(cubes, z)
+    total = targets.size.total
     mean = sums / total
-    covariance = products / total - mean * mean[:, np.newaxis]
+    covariance = products / total - mean[..., np.newaxis, :] * mean[..., np.newaxis]
     oddness = None
-    if count == 1 and isinstance(y_rules[0], Scores):
-        oddness = _negentropy(float(mean[0]), float(covariance[0, 0]), *(powers / total).tolist())
+    if len(y_rules) == 1 and isinstance(y_rules[0], Scores):
+        oddness = _negentropy(mean.T[0], covariance.T[0, 0], cube / total, fourth / total)
     if not of_w:
         return None, oddness
     curved = np.array([kind == Kind.CURVE for kind, features in of_w for _ in features])
     return fit_index(mean, covariance, curved, targets.size.effective), oddness
 
 
-def _negentropy(mean: float, variance: float, cube: float, fourth: float) -> float:
+def _negentropy(mean: Floats, variance: Floats, cube: Floats, fourth: Floats) -> Floats:
     """From moments about 0, by Jones and Sibson's (1987) series. Light tails do no harm."""
-    variance = max(variance, TINY)
+    variance = np.maximum(variance, TINY)
     third = cube - 3 * mean * variance - mean**3
-    fourth -= 4 * mean * third + 6 * mean**2 * variance + mean**4
-    return third**2 / variance**3 / 12 + max(fourth / variance**2 - 3, 0) ** 2 / 48
+    fourth = fourth - (4 * mean * third + 6 * mean**2 * variance + mean**4)
+    return third**2 / variance**3 / 12 + np.maximum(fourth / variance**2 - 3, 0) ** 2 / 48

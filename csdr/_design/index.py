@@ -12,27 +12,33 @@ TINY = 1e-9
 
 
 class Index(NamedTuple):
+    """The slope and the intercept may have a leading axis of responses."""
+
     y_weights: Floats  # combine y's main features into the score that is predicted
-    slope: Floats
-    intercept: float
+    slope: Floats  # a row
+    intercept: Floats
 
     def of(self, terms: Floats) -> Floats:
         """One row, with mean 0 and variance 1."""
-        return self.slope[np.newaxis] @ terms + self.intercept
+        return self.slope @ terms + self.intercept
 
 
 def fit_index(mean: Floats, covariance: Floats, curved: NDArray[np.bool_], n: float) -> Index:
     """By a ridge that eases off for clear terms. The moments are of y's features, then of those."""
-    count = len(mean) - len(curved)
-    scale = np.sqrt(np.abs(covariance.diagonal()[count:]) + TINY)
-    gram = covariance[count:, count:] / (scale * scale[:, np.newaxis])
-    cross = covariance[:count, count:] / scale
-    y_weights = np.ones(1) if count == 1 else np.linalg.eigh(cross @ cross.T)[1][:, -1]
-    cross, variance = y_weights @ cross, y_weights @ covariance[:count, :count] @ y_weights
+    count, identity = mean.shape[-1] - len(curved), np.eye(len(curved))
+    variances = covariance.diagonal(0, -2, -1)[..., np.newaxis, count:]
+    scale = np.sqrt(np.abs(variances) + TINY)
+    gram = covariance[..., count:, count:] / (scale * scale.mT)
+    cross = covariance[..., :count, count:] / scale
+    y_weights = np.ones((1, 1)) if count == 1 else np.linalg.eigh(cross @ cross.T)[1][:, -1:].T
+    cross, variance = y_weights @ cross, y_weights @ covariance[..., :count, :count] @ y_weights.T
 
-    pilot = np.linalg.solve(gram + np.diag(np.full(len(gram), gram.trace() / n + TINY)), cross)
-    noise = (abs(variance - pilot @ cross) / n + TINY) * np.where(curved, CURVE_DOUBT, 1)
-    slope = np.linalg.solve(gram + np.diag(noise / (pilot**2 + TINY)), cross)
-    size = slope @ gram @ slope
-    slope = slope / (scale * np.sqrt(size)) if size > TINY**3 else np.zeros_like(slope)
-    return Index(y_weights, slope, -float(slope @ mean[count:]))
+    def ridge(penalties: Floats) -> Floats:
+        return np.linalg.solve(gram + identity * penalties, cross.mT).mT
+
+    pilot = ridge((gram * identity).sum(axis=(-2, -1), keepdims=True) / n + TINY)
+    noise = (np.abs(variance - pilot @ cross.mT) / n + TINY) * np.where(curved, CURVE_DOUBT, 1)
+    slope = ridge(noise / (pilot**2 + TINY))
+    size = slope @ gram @ slope.mT
+    slope = slope / (scale * np.sqrt(np.where(size > TINY**3, size, np.inf)))
+    return Index(y_weights, slope, -slope @ mean[..., count:, np.newaxis])

@@ -4,11 +4,8 @@ Each "auto" rule takes the first null dimension that a test does not reject, at 
 as n grows. It may answer 0.
 """
 
-import math
-from collections.abc import Sequence
-from typing import Any
-
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from csdr._data.variables import Variable
@@ -20,14 +17,10 @@ from csdr._inference.evidence import Evidence
 from csdr._inference.null_laws import dimension_outcome, testable_dimensions
 from csdr._moments.sample import Sample
 from csdr._native import _core
-from csdr._native._roots import largest_root
-from csdr._support.typing import Floats, Indices
+from csdr._native._roots import count_roots
+from csdr._support.typing import Floats, Indices, Labels
 
-# Beyond this many rows, evidence for a second or later direction grows only as sqrt(n): an X that
-# is not normal inflates the null roots a little, and enough rows would detect that.
-FULL_CREDIT_ROWS = 500
-
-Roots = tuple[Sequence[float], int, int]  # squared canonical correlations of p with q variables
+Mask = NDArray[np.bool_]
 
 
 def by_bic(eigenvalues: Floats, n: float, penalty: float) -> Indices:
@@ -43,9 +36,10 @@ def by_bic(eigenvalues: Floats, n: float, penalty: float) -> Indices:
 def by_tests(evidence: Evidence) -> int:
     """From the kernel of y alone."""
     if evidence.kernel.null_law is NullLaw.MEANS and evidence.is_simple:
-        values = evidence.spectrum.values.tolist()
-        roots = values, len(values), evidence.n_contrasts
-        return count_roots([roots], evidence.free_rows + 1)
+        values, sizes = evidence.spectrum.values, np.array([[evidence.n_contrasts]])
+        return count_roots(
+            values.reshape(1, 1, -1), sizes, len(values), evidence.free_rows + 1
+        ).item()
     basis = evidence.eigenbasis()
     limit, level = testable_dimensions(evidence, basis), min(0.05, 10 / evidence.n)
     kept = (k for k in range(limit) if dimension_outcome(evidence, basis, k).robust.p_value > level)
@@ -53,21 +47,39 @@ def by_tests(evidence: Evidence) -> int:
 
 
 def by_features(whitened: _core.Whitened, basis: Basis, evidence: Evidence) -> int:
-    """With W: find the envelope's rank, then the rank of y's features inside the envelope."""
     means, directions = whitened.canonical(basis.method(KERNELS["sir"], evidence.n))
-    kinds = np.where(means.any(axis=1), basis.catalogue.kinds, len(Kind))
-    smooth, of_y = kinds <= Kind.Y_EVEN, kinds < Kind.INDEX
-    smooth_in_both = smooth | (~of_y & (kinds <= Kind.GAP))
-
-    def rank(rows: Floats, *masks: Any) -> int:
-        blocks = [rows[mask] for mask in {m.tobytes(): m for m in masks if m.any()}.values()]
-        roots = [((np.linalg.svdvals(b) ** 2).tolist(), len(b), b.shape[1]) for b in blocks]
-        return count_roots(roots, evidence.n)
-
-    size = rank(means, smooth, of_y, smooth_in_both, kinds < len(Kind))
-    found = size and rank(means @ np.linalg.qr(directions[:size].T)[0], smooth, of_y)
+    stacks = means[np.newaxis], directions[np.newaxis]
+    found = int(feature_ranks(*stacks, basis.catalogue.kinds, evidence.n)[0])
     # Features show only trends. What lies in variances is left to y's own kernel.
     return max(found, by_tests(evidence)) if evidence.tails else found
+
+
+def feature_ranks(means: Floats, directions: Floats, kinds: Labels, n: float) -> Indices:
+    """For each canonical analysis: find the envelope's rank, then that of y's features in it."""
+    smooth, of_y = kinds <= Kind.Y_EVEN, kinds < Kind.INDEX
+    smooth_in_both = smooth | (~of_y & (kinds <= Kind.GAP))
+    kept = np.abs(means).sum(axis=2) > 0
+    found = _ranks(means, kept, [smooth, of_y, smooth_in_both, kinds < len(Kind)], n)
+    for size in sorted(set(found.tolist()) - {0}):
+        own = np.flatnonzero(found == size)
+        envelopes = np.linalg.qr(directions[own, :size].mT)[0]
+        found[own] = _ranks(means[own] @ envelopes, kept[own], [smooth, of_y], n)
+    return found
+
+
+def _ranks(means: Floats, kept: Mask, sets: list[Mask], n: float) -> Indices:
+    """Each set of features gets a test, unless those that were kept repeat an earlier set's."""
+    count, _, other = means.shape
+    roots, sizes = np.zeros((count, len(sets), other)), np.zeros((count, len(sets)), np.intp)
+    masks = kept[:, np.newaxis] & np.array(sets)
+    for test, features in enumerate(sets):
+        is_new = (masks[:, :test] != masks[:, [test]]).any(axis=2).all(axis=1)
+        block = means[:, features]
+        gram = block @ block.mT if block.shape[1] < other else block.mT @ block
+        if is_new.any():
+            roots[:, test, : gram.shape[1]] = np.linalg.eigvalsh(gram)[:, ::-1]
+            sizes[:, test] = is_new * masks[:, test].sum(axis=1)
+    return count_roots(roots, sizes, other, n)
 
 
 def by_cells(sample: Sample, evidence: Evidence) -> int:
@@ -93,17 +105,3 @@ def _normal_scores(slices: Variable, weights: Floats) -> Variable:
     totals = np.bincount(labels, weights)[1:]
     scores = ndtri(np.clip((totals.cumsum() - totals / 2) / totals.sum(), 1e-9, 1 - 1e-9))
     return slices._replace(values=np.append(np.nan, scores)[labels])
-
-
-def count_roots(tests: Sequence[Roots], n: float) -> int:
-    """Roy's test of each rank in turn. The tests that reach a rank share its level."""
-    k, credit, level = 0, 1.0, n**-0.5
-    while True:
-        p_values = [
-            largest_root(credit * roots[k], n - k, p - k, q - k)
-            for roots, p, q in tests
-            if k < p and k < q and p + q < n - 1
-        ]
-        if not p_values or min(p_values) * len(p_values) >= level:
-            return k
-        k, credit = k + 1, min(math.sqrt(FULL_CREDIT_ROWS / n), 1)

@@ -12,13 +12,12 @@ from csdr._data.targets import Data
 from csdr._design.codes import most_codes
 from csdr._design.design import Scatter
 from csdr._design.kernels import KERNELS
-from csdr._inference.dimension import count_roots
 from csdr._inference.mean_laws import sir_signal
 from csdr._methods.direct import Direct
 from csdr._methods.pipeline import take_sample
 from csdr._moments.sources import InMemory
 from csdr._moments.wild import warn_of_wild_values
-from csdr._native import _core, _quantiles
+from csdr._native import _core, _quantiles, _roots
 from csdr._support.typing import Floats, Indices
 
 LEAST_TREND, LEAST_GAP = 1e-6, 1e-6  # below which rounding could decide a sign or a direction
@@ -30,11 +29,15 @@ class Batch(NamedTuple):
     dimensions: Indices
     has_signal: NDArray[np.bool_]
     p_values: Floats
+    shrinkage: Floats
+    trends: Floats  # of Z's means along the slices, which fix the signs
+    limits: Indices  # on the components
 
 
 class SharedSIR(NamedTuple):
     rows: Floats  # Z, each row's squared length, 1, and zeros to fill a cache line
     root: Floats
+    covariance: Floats  # of X
     n_slices: int
     few: int  # distinct values, up to which a response may hold codes
     wanted: int | None
@@ -69,16 +72,17 @@ class SharedSIR(NamedTuple):
         return cls(
             rows,
             whitened.root,
+            whitened.score_covariances(np.eye(p)),
             rules.n_slices,
             few,
             wanted,
             rules.scatter(rules.n_slices, p) is Scatter.TOTAL,
         )
 
-    def fit(self, Y: Floats) -> Batch:
-        """Y has a finite response in each row."""
+    def fit(self, Y: Floats, ordered: Floats) -> Batch:
+        """Y has a finite response in each row, and `ordered` the same rows sorted."""
         (m, n), rank, h = Y.shape, len(self.root), self.n_slices
-        labels, repeats = _quantiles.label_rows(Y, h, self.few)
+        labels, repeats = _quantiles.label_rows(Y, ordered, h, self.few)
         totals = _core.totals_by_label(self.rows, labels, h)
         sums, squares, counts = totals[..., :rank], totals[..., rank], totals[..., rank + 1]
         factor = sums / np.sqrt(n * np.maximum(counts, 1))[..., np.newaxis]
@@ -87,19 +91,36 @@ class SharedSIR(NamedTuple):
 
         dimensions, found = np.full(m, self.wanted or 1), np.ones(m, np.intp)
         if not self.wanted:
-            pairs = zip(values.tolist(), slices.tolist(), strict=True)
-            found = np.array([count_roots([(own, rank, k - 1)], n) for own, k in pairs])
+            found = _roots.count_roots(values[:, np.newaxis], slices[:, np.newaxis] - 1, rank, n)
             dimensions = np.maximum(found, 1)
         most = int(dimensions.max())
         vectors = flat[:, : most * h].reshape(m, most, h) @ factor
         vectors /= np.sqrt(np.maximum(values[:, :most, np.newaxis], 1e-300))
-        trends = np.einsum("mkj,mj->mk", vectors, np.arange(h) @ sums) / (n * slices[:, np.newaxis])
-        used = np.arange(most) < dimensions[:, np.newaxis]
-        clear = (np.abs(trends) > LEAST_TREND) & (-np.diff(values[:, : most + 1]) > LEAST_GAP)
-        done = ~repeats & (dimensions < slices) & (clear | ~used).all(axis=1)
-        vectors *= (np.sign(trends) * used)[..., np.newaxis]
+        trends = np.arange(h) @ sums / (n * slices[:, np.newaxis])
+        signs, clear = clear_signs(np.einsum("mkj,mj->mk", vectors, trends), values, dimensions)
+        done = ~repeats & (dimensions < slices) & clear & (values[:, 0] < 1 - _core.EXACT_FIT)
         if self.pooled:
             between = (factor * factor).sum(axis=2)
             squares = counts * (rank - between.sum(axis=1, keepdims=True)) + n * between
         p_values = sir_signal(n * values.sum(axis=1), counts, squares, rank)
-        return Batch(done, vectors @ self.root, dimensions, found > 0, p_values)
+        return Batch(
+            done,
+            signs * vectors @ self.root,
+            dimensions,
+            found > 0,
+            p_values,
+            np.zeros(m),
+            trends,
+            np.minimum(slices - 1, rank),
+        )
+
+
+def clear_signs(
+    trends: Floats, values: Floats, dimensions: Indices
+) -> tuple[Floats, NDArray[np.bool_]]:
+    """A factor for each component, 0 if it is unused, and whether a single fit must agree."""
+    most = trends.shape[1]
+    gaps = -np.diff(values[:, : most + 1], append=0)[:, :most]
+    used = np.arange(most) < dimensions[:, np.newaxis]
+    clear = (np.abs(trends) > LEAST_TREND) & (gaps > LEAST_GAP)
+    return (np.sign(trends) * used)[..., np.newaxis], (clear & used).sum(axis=1) == dimensions

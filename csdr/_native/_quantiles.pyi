@@ -11,13 +11,15 @@ def few_distinct(values: Floats, limit: int) -> Floats | None:
     """Return the distinct values in order, or None if there are more than `limit`."""
 
 def quantiles(values: Floats, weights: Floats | None, count: int) -> Floats:
-    """Return the value at the middle of each of `count` equal shares of the weight."""
+    """Return each row's values at the middles of `count` equal shares of the weight."""
 
 def label(values: Floats, edges: Floats) -> Labels:
     """Count the edges below each value. NaN gets a label after all the others."""
 
-def label_rows(values: Floats, n_slices: int, few: int) -> tuple[Labels, NDArray[np.bool_]]:
-    """Slice each row, and say of each whether it has at most `few` distinct values."""
+def label_rows(
+    values: Floats, ordered: Floats, n_slices: int, few: int
+) -> tuple[Labels, NDArray[np.bool_]]:
+    """Slice each row, also given sorted, and say whether it has at most `few` distinct values."""
 
 def label_within(
     values: Floats, weights: Floats | None, groups: Labels, n_groups: int, n_slices: int

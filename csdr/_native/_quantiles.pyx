@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Weighted order statistics by selection, and the slice edges that follow from them."""
 
-from libc.math cimport INFINITY, isnan, nextafter
+from libc.math cimport INFINITY, ceil, isnan, nextafter
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
@@ -78,12 +78,40 @@ cdef int cross_by_sorting(
     return 0
 
 
+cdef bint is_sorted(Column column) noexcept nogil:
+    """And has no NaN."""
+    cdef Py_ssize_t i
+    for i in range(1, column.size):
+        if not column.values[i - 1] <= column.values[i]:
+            return False
+    return True
+
+
+cdef void cross_by_place(
+    Column column, double below, Crossing* found, Py_ssize_t count
+) noexcept nogil:
+    """For sorted values without weights."""
+    cdef const double* values = column.values
+    cdef Py_ssize_t k, first, after
+    for k in range(count):
+        first = <Py_ssize_t>min(max(ceil(found[k].target - below) - 1, 0), column.size - 1)
+        after = first + 1
+        if first > 0 and values[first - 1] == values[first]:
+            first = count_below(values, first, values[first])
+        if after < column.size and values[after] == values[first]:
+            after = count_below(values, column.size, nextafter(values[first], INFINITY))
+        found[k] = Crossing(found[k].target, values[first], below + first, below + after)
+
+
 cdef int cross(
     Column column, double below, Crossing* found, Py_ssize_t count, bint outermost=True
 ) except -1 nogil:
     """Find the crossings of ascending targets, looking only into the buckets that hold one."""
     if column.size < SORTED_BELOW:
         return cross_by_sorting(column, below, found, count)
+    if column.weights == NULL and is_sorted(column):
+        cross_by_place(column, below, found, count)
+        return 0
     cdef uint64_t low = <uint64_t>-1, high = 0, bits
     cdef Py_ssize_t i, k, bucket
     cdef double value = 0, through = below
@@ -227,21 +255,27 @@ def few_distinct(const double[::1] values, Py_ssize_t limit):
     return to_array(distinct) if list_distinct(column, limit, distinct) else None
 
 
-def quantiles(const double[::1] values, const double[::1] weights, Py_ssize_t count):
-    cdef Column column = view(values, weights)
-    cdef double total = total_weight(column)
+def quantiles(const double[:, ::1] values, const double[::1] weights, Py_ssize_t count):
+    if values.shape[0] == 0:
+        raise ValueError("There must be a row of values.")
+    cdef Column column = view(values[0], weights)
     cdef vector[Crossing] found = vector[Crossing](count)
-    cdef vector[double] knots
-    cdef Py_ssize_t k
-    if not total > 0:
-        raise ValueError("There must be a value that is not missing.")
-    for k in range(count):
-        found[k].target = ((k + 0.5) / count - 1e-13) * total  # rounding must not pass a gap
+    knots = np.empty((values.shape[0], count))
+    cdef double[:, ::1] out = knots
+    cdef double total
+    cdef Py_ssize_t j, k
     with nogil:
-        cross(column, 0, found.data(), found.size())
-    for k in range(count):
-        knots.push_back(found[k].value)
-    return to_array(knots)
+        for j in range(values.shape[0]):
+            column.values = &values[j, 0]
+            total = total_weight(column)
+            if not total > 0:
+                raise ValueError("There must be a value that is not missing.")
+            for k in range(count):  # rounding must not pass a gap
+                found[k].target = ((k + 0.5) / count - 1e-13) * total
+            cross(column, 0, found.data(), found.size())
+            for k in range(count):
+                out[j, k] = found[k].value
+    return knots
 
 
 def label(const double[::1] values, const double[::1] edges):
@@ -253,7 +287,11 @@ def label(const double[::1] values, const double[::1] edges):
     return labels
 
 
-def label_rows(const double[:, ::1] values, Py_ssize_t n_slices, Py_ssize_t few):
+def label_rows(
+    const double[:, ::1] values, const double[:, ::1] ordered, Py_ssize_t n_slices, Py_ssize_t few
+):
+    if ordered.shape[0] != values.shape[0] or ordered.shape[1] != values.shape[1]:
+        raise ValueError("The sorted rows must have the shape of the values.")
     labels = np.empty((values.shape[0], values.shape[1]), np.int32)
     repeats = np.empty(values.shape[0], np.uint8)
     cdef int32_t[:, ::1] out = labels
@@ -263,12 +301,12 @@ def label_rows(const double[:, ::1] values, Py_ssize_t n_slices, Py_ssize_t few)
     cdef Py_ssize_t j
     with nogil:
         for j in range(values.shape[0] if values.shape[1] else 0):
-            column.values = &values[j, 0]
+            column.values = &ordered[j, 0]
             edges.clear()
             has_few[j] = list_distinct(column, few, edges)
             edges.clear()
             find_edges(column, max(n_slices, 1), edges)
-            write_labels(column.values, column.size, edges.data(), edges.size(), &out[j, 0])
+            write_labels(&values[j, 0], column.size, edges.data(), edges.size(), &out[j, 0])
     return labels, repeats.view(bool)
 
 

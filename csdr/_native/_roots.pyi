@@ -1,5 +1,8 @@
-def largest_root(root: float, n: float, p: float, q: float) -> float:
-    """Return the p-value of the largest squared canonical correlation of p with q variables.
+from csdr._support.typing import Floats, Indices
 
-    It is Johnstone's (2008) approximation, for n rows.
+def count_roots(roots: Floats, sizes: Indices, other: int, n: float) -> Indices:
+    """For each response, Roy's test of each rank in turn, at the level 1 / sqrt(n).
+
+    `roots[j, t]` has the squared canonical correlations of `sizes[j, t]` variables with `other`
+    ones, in n rows. The tests t that reach a rank share its level.
     """

@@ -10,6 +10,7 @@ from support import ESTIMATORS, each, extras, make_data
 
 import csdr
 from csdr._analysis import many, responses
+from csdr._methods import many_soft
 
 X, y, W = make_data()
 NOISE = np.random.default_rng(1).standard_normal((300, 40))
@@ -59,6 +60,34 @@ def test_plain_responses_of_sir_need_no_single_fit(monkeypatch):
     assert_allclose(csdr.fit_many(csdr.SIR(2), dependent, WIDE).components, expected, atol=1e-8)
 
 
+@pytest.mark.usefixtures("simd_path")
+@pytest.mark.parametrize("n_components", ["auto", 2])
+@pytest.mark.parametrize(
+    "w",
+    [
+        None,
+        W,
+        W.argsort().argsort() // 60,
+        pd.DataFrame({"site": np.where(W > 0, "a", "b"), "x": np.where(y > 1, np.nan, W)}),
+    ],
+    ids=["none", "number", "codes", "mixed"],
+)
+@pytest.mark.filterwarnings("ignore:.*was given no W")
+def test_plain_responses_of_the_soft_envelope_need_no_single_fit(monkeypatch, n_components, w):
+    dependent = np.column_stack([X, X[:, 0] - X[:, 1], X[:, 2], np.ones(300)])
+    varied = np.column_stack([WIDE[:, ::2], np.exp(y), np.maximum(y, 0.5), *Y.T[:3], y.argsort()])
+    estimator = csdr.SoftEnvelopeSDR(n_components)
+    singles = [clone(estimator).fit(dependent, own, W=w) for own in varied.T]
+    monkeypatch.delattr(responses.Fitter, "_alone")
+    for name, value in {"CHUNK_ROWS": 128, "FEATURE_VALUES": 3e4, "MOMENT_VALUES": 2e4}.items():
+        monkeypatch.setattr(many_soft, name, int(value))
+    fits = csdr.fit_many(estimator, dependent, varied, W=w)
+    assert_array_equal(fits.n_components, [single.n_components_ for single in singles])
+    assert_allclose(fits.shrinkage, [single.shrinkage_ for single in singles], rtol=1e-10)
+    for found, single in zip(fits.components, singles, strict=True):
+        assert_allclose(found[: single.n_components_], single.components_, atol=1e-10)
+
+
 @each({name: ESTIMATORS[name] for name in ("SIR", "SAVE", "SoftEnvelopeSDR")})
 def test_a_bad_column_is_reported_in_its_row(estimator):
     bad = WIDE.copy()
@@ -82,7 +111,9 @@ def test_a_wild_value_in_x_is_treated_as_in_a_single_fit(estimator):
     with pytest.warns(UserWarning, match="9999 in column 0"):
         fits = csdr.fit_many(estimator, dirty, WIDE, **extras(estimator, W))
     with pytest.warns(UserWarning, match="9999 in column 0"):
-        assert_allclose(fits.p_value[-1], fits[-1].dimension_test().p_value[0])
+        single = fits[-1]
+    assert_allclose(fits.p_value[-1], single.dimension_test().p_value[0])
+    assert_allclose(fits.components[-1], single.components_, atol=1e-8)
 
 
 def test_the_responses_share_the_draws_of_clusters():

@@ -53,7 +53,7 @@ def test_quantiles_match_numpy(law):
     expected = np.quantile(
         values, (np.arange(32) + 0.5) / 32, weights=weights, method="inverted_cdf"
     )
-    assert_array_equal(_quantiles.quantiles(values, weights, 32), expected)
+    assert_array_equal(_quantiles.quantiles(values[np.newaxis], weights, 32), [expected])
 
 
 @pytest.mark.parametrize(("n", "n_w_slices"), [(150, 2), (250, 3)])
@@ -86,3 +86,14 @@ def test_several_responses_are_cut_inside_each_other():
     inner = baseline.make_slices(W, y, n_w_slices=3, n_nested_slices=3).joint
     together = csdr.SIR(2, n_slices=9).fit(X, np.column_stack([y, W]))
     assert_array_equal(together.components_, csdr.SIR(2, n_slices=None).fit(X, inner).components_)
+
+
+@given(st.lists(st.integers(-3, 40), min_size=24, max_size=200), st.integers(2, 12))
+def test_sorted_values_give_the_same_edges_and_quantiles(numbers, count):
+    values = np.array(numbers, float).clip(0, 30)
+    ordered, ones = np.sort(values), np.ones(len(values))
+    assert_array_equal(*(_quantiles.slice_edges(ordered, w, count) for w in (None, ones)))
+    assert_array_equal(
+        _quantiles.quantiles(ordered[np.newaxis], None, count),
+        _quantiles.quantiles(values[np.newaxis], ones, count),
+    )

@@ -136,7 +136,7 @@ def test_the_cython_modules_check_their_arguments(data, n, count):
     groups = data.draw(labels(st.just(n) | SIZES))
     for call in (
         lambda: _quantiles.slice_edges(values, other, count),
-        lambda: _quantiles.quantiles(values, other, abs(count)),
+        lambda: _quantiles.quantiles(values[np.newaxis], other, abs(count))[0],
         lambda: _quantiles.label(values, other),
         lambda: _quantiles.label_within(values, other, groups, 5, count),
         lambda: _labels.combine(groups, groups[::-1].copy())[0],
@@ -145,7 +145,7 @@ def test_the_cython_modules_check_their_arguments(data, n, count):
         with suppress(ValueError):
             assert call().ndim == 1
     with suppress(ValueError):
-        _scores.rank_scores(values, other, other, other, np.empty(n), np.empty((3, n)))
+        _scores.rank_scores(*np.atleast_2d(values, other, np.empty(n)), np.empty((1, 3, n)))
 
 
 def test_mismatched_arguments_are_named():
