@@ -548,6 +548,26 @@ Doubles bind_totals_by_label(const Doubles& rows, const Input<Label>& labels, In
   return totals;
 }
 
+py::tuple bind_fourth_moments(const Doubles& scores, const MaybeDoubles& excess,
+                              const Doubles& factors, const Doubles& slopes,
+                              const Doubles& weights) {
+  require(scores.ndim() == 2, "The scores must be a matrix.");
+  const Index count = scores.shape(0), width = scores.shape(1);
+  require((!excess || excess->size() == scores.size()) && slopes.size() == width &&
+              weights.size() == count * (FourthMoments::kSquares + 1),
+          "The excess, the slopes and the weights must match the scores.");
+  const FourthRows rows{count,
+                        width,
+                        scores.data(),
+                        excess ? excess->data() : nullptr,
+                        per_row(factors, count),
+                        slopes.data(),
+                        weights.data()};
+  const FourthMoments found = without_gil(
+      1, py::none(), [&](Team& team) { return row_kernels().fourth_moments(rows, team); });
+  return py::make_tuple(to_numpy(found.squares), to_numpy(found.sums));
+}
+
 std::vector<Index> bind_lopsided(const Doubles& mean, const Doubles& deviation,
                                  const Doubles& extremes, double sample_size) {
   require(deviation.size() == mean.size() && extremes.size() == 2 * mean.size(),
@@ -714,6 +734,8 @@ PYBIND11_MODULE(_core, module) {
   module.def("stored", bind_stored, "stack"_a);
   module.def("lopsided", bind_lopsided, "mean"_a, "deviation"_a, "extremes"_a, "size"_a);
   module.def("totals_by_label", bind_totals_by_label, "rows"_a, "labels"_a, "count"_a);
+  module.def("fourth_moments", bind_fourth_moments, "scores"_a, "excess"_a, "factors"_a, "slopes"_a,
+             "weights"_a);
   module.def("mix", bind_mix, "mixture"_a, "stack"_a, "threads"_a);
   module.def("project", bind_project, "blocks"_a, "rows"_a, "mean"_a, "components"_a, "threads"_a);
   module.def("evaluate_links", bind_evaluate_links, "factors"_a, "scores"_a, "coefficients"_a,

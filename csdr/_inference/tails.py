@@ -3,6 +3,7 @@
 import numpy as np
 
 from csdr._moments.summary import Probe, Tails
+from csdr._native import _core
 from csdr._support.typing import Floats, Labels, totals_by
 
 
@@ -47,70 +48,47 @@ def measure_tails(
 ) -> list[Floats]:
     """For pHd, `factors` is the standardised e, and `slope` is None if e is a residual."""
     shares = probe.weights / probe.weights.sum()
-
-    def along(axes: Floats | None) -> tuple[Floats, Floats | None]:
-        if axes is None:
-            return scores, slope
-        return scores @ axes, None if slope is None else slope @ axes
-
-    pairs = along(None if ordinary is None else ordinary.T), along(residual_axes(directions))
-    counted = shares * probe.sampling * (factors**2 if hessian else factors)
-    own, lengths = pairs[1][0] ** 2, np.einsum("ij,ij->i", scores, scores)
-    with_others = ((counted * lengths) @ own - counted @ own**2) / (counted.sum() or 1)
-    return [
-        *(_influences(x, scores, shares, probe, n, factors, b, hessian) for x, b in pairs),
-        with_others / max(scores.shape[1] - 1, 1),
-    ]
-
-
-def _influences(
-    x: Floats,
-    scores: Floats,
-    shares: Floats,
-    probe: Probe,
-    n: float,
-    factors: Floats,
-    slope: Floats | None,
-    hessian: bool,
-) -> Floats:
-    def gram(rows: Floats, weights: Floats) -> Floats:
-        scaled = rows * np.sqrt(weights)[:, np.newaxis]
-        return scaled.T @ scaled
-
-    square = x * x
-    excess, off = square - 1, 1 - np.eye(x.shape[1])
     # Under uneven sampling weights a row counts by its weight twice.
-    copies, twice = probe.copies, shares * probe.sampling / (shares @ probe.sampling)
+    twice = shares * probe.sampling / (shares @ probe.sampling)
     counted = twice * (factors**2 if hessian else factors)
-    total = counted.sum() or 1.0
+    total, lengths = counted.sum() or 1.0, np.einsum("ij,ij->i", scores, scores)
     # To pool, the slices' own levels of weight are taken out. Only X's effect on it is left.
-    cells = np.unique(probe.cells, return_inverse=True)[1] if np.ptp(probe.sampling) else None
     alike = selves = twice
-    if cells is not None:
+    if np.ptp(probe.sampling):
+        cells = np.unique(probe.cells, return_inverse=True)[1]
         alike = twice * (totals_by(cells, shares) / totals_by(cells, twice))[cells] ** 2
-        alike, selves = alike / alike.sum(), twice if hessian else counted / total
-    if not hessian:
-        influence = excess
-        local = gram(excess, counted) + off * total
-    elif slope is None:  # e is orthogonal to X, so only what is not linear in it counts
-        trend = counted @ excess
-        # The bound keeps a row that X fits exactly from dividing by zero.
-        leverage = np.minimum((1 + np.einsum("ij,ij->i", scores, scores)) / n, 0.99)
-        excess -= scores @ ((scores.T * shares) @ excess)
-        excess /= np.sqrt(1 - leverage)[:, np.newaxis]
-        influence = factors[:, np.newaxis] * excess
-        local = gram(excess, counted) + off * (trend + trend[:, np.newaxis] + total)
-    else:  # centring X takes out part of a linear trend
-        influence = factors[:, np.newaxis] * excess - 2 * slope * x
-        cross = slope[:, np.newaxis] * (
-            slope[:, np.newaxis] - 2 * (x.T * (twice * factors)) @ square
-        )
-        local = off * (gram(square, counted) + cross + cross.T) + np.diag(twice @ influence**2)
+        alike, selves = alike / alike.sum(), counted / total
+    alone = (counted / total if hessian else selves) ** 2 / probe.copies
+    if hessian:
+        weights = np.column_stack([twice, alike, alone, (twice / total) ** 2 / probe.copies])
+    else:
+        weights, factors = np.column_stack([counted, alike, alone, alone]), np.ones(len(scores))
 
-    alone = 3 * off * gram(square * square, (counted / total if hessian else selves) ** 2 / copies)
-    own = (selves**2 / copies) @ np.square(influence * influence)
-    alone += np.diag(own / total**2 if hessian else own)
-    return np.array([local / total, gram(excess, alike) + off, alone])
+    def influences(x: Floats, axes: Floats) -> Floats:
+        """Of the scores x, which lie along these axes."""
+        size, excess = x.shape[1], None
+        b, off = np.zeros(size) if slope is None else slope @ axes, 1 - np.eye(size)
+        if hessian and slope is None:  # e is orthogonal to X, so only what is not linear counts
+            excess = x * x - 1
+            trend = counted @ excess
+            excess -= scores @ ((scores.T * shares) @ excess)
+            # The bound keeps a row that X fits exactly from dividing by zero.
+            excess /= np.sqrt(1 - np.minimum((1 + lengths) / n, 0.99))[:, np.newaxis]
+        squares, sums = _core.fourth_moments(x, excess, factors, 2 * b, weights)
+        local, pooled, paired = squares.reshape(3, size, size)
+        if excess is None:  # centring X takes out part of a linear trend
+            trend = hessian * sums[0] + b**2
+        local += off * (trend + trend[:, np.newaxis] + total - 4 * np.outer(b, b) * (axes.T @ axes))
+        return np.array([local / total, pooled + off, 3 * off * paired + np.diag(sums[1])])
+
+    axes = np.eye(scores.shape[1]) if ordinary is None else ordinary.T
+    by_direction = influences(scores if ordinary is None else scores @ axes, axes)
+    axes = residual_axes(directions)
+    residuals = scores @ axes
+    by_feature = influences(residuals, axes)
+    own = np.square(residuals, out=residuals)
+    with_others = (counted * lengths) @ own - counted @ np.square(own, out=own)
+    return [by_direction, by_feature, with_others / (total * max(scores.shape[1] - 1, 1))]
 
 
 def normal_tails(n: float, directions: Floats, size: int) -> Tails:

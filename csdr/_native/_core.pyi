@@ -179,6 +179,11 @@ def lopsided(mean: Floats, deviation: Floats, extremes: Floats, size: float) -> 
 def totals_by_label(rows: Floats, labels: Labels, count: int) -> Floats:
     """For each set of labels, add up the rows of each label. Their width is a multiple of LINE."""
 
+def fourth_moments(
+    scores: Floats, excess: Floats | None, factors: Floats, slopes: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """`FourthRows` and `FourthMoments` in core/problem.hpp explain the arguments and results."""
+
 def mix(mixture: Floats, stack: Floats, threads: int) -> Floats:
     """Return the product of `mixture` with the first axis of `stack`."""
 

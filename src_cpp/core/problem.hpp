@@ -151,6 +151,21 @@ struct SliceMoments {
   Array covariances;  // one a row, if the sample has them
 };
 
+// Rows of scores x. A row's influence is u = factor * excess - slopes * x.
+struct FourthRows {
+  Index count, width;
+  const double* scores;
+  const double* excess;  // null for x^2 - 1
+  const double *factors, *slopes;
+  const double* weights;  // of each row: in the three squares, and in the sum of u^4
+};
+
+struct FourthMoments {
+  static constexpr Index kSquares = 3;
+  Array squares;  // the scatters about 0 of u, of the excess and of x^4, one above the other
+  Array sums;     // of factor * u, weighted as u's scatter is, and of u^4
+};
+
 // With every column scaled to unit variance, and a constant one to zero.
 struct Correlations {
   Array of_columns;

@@ -33,6 +33,7 @@ struct RowKernels {
                   std::vector<double>& scratch);
   void (*add_by_label)(const double* rows, Index count, Index width, const Label* labels,
                        double* totals);
+  FourthMoments (*fourth_moments)(const FourthRows& rows, Team& team);
 };
 
 // See generic/resampling/.
