@@ -44,7 +44,10 @@ class Table(NamedTuple):
         return self._replace(blocks=columns, rows=None)
 
     def to_array(self) -> Floats:
-        return np.concatenate(self._chosen_blocks(), axis=1, dtype=np.float64)
+        blocks = self._chosen_blocks()
+        if self.rows is not None and len(blocks) == 1:  # choosing them has made a copy
+            return np.ascontiguousarray(blocks[0], np.float64)
+        return np.concatenate(blocks, axis=1, dtype=np.float64)
 
     def project(self, mean: Floats, components: Floats, threads: int) -> Floats:
         finite, scores = _core.project(self.blocks, self.rows, mean, components, threads)

@@ -17,6 +17,7 @@ ROWS_FOR_THREE_SLICES = 200
 MOST_W_SLICES = 128  # bounds the moments' size
 ROWS_PER_MEAN = 5  # in the average joint slice; the paper's smallest has 9
 ROWS_PER_COVARIANCE = 25
+MOST_SORTED = 1 << 17  # values; up to this, NumPy sorts faster than edges are selected
 
 
 def direct_design(targets: Targets, rules: Rules, columns: int) -> Design:
@@ -69,7 +70,8 @@ def envelope_design(
 
 def column_edges(values: Floats, weights: Floats | None, n_slices: SliceCount) -> Floats:
     if n_slices is not None and n_slices < len(values):
-        return _quantiles.slice_edges(values, weights, n_slices)
+        is_short = weights is None and len(values) <= MOST_SORTED
+        return _quantiles.slice_edges(np.sort(values) if is_short else values, weights, n_slices)
     distinct = _quantiles.few_distinct(values, 256)
     return (np.unique(values[~np.isnan(values)]) if distinct is None else distinct)[:-1]
 

@@ -167,7 +167,9 @@ class Evidence:
     def scores(self, probe: Probe) -> Floats:
         """The coordinates u of these rows."""
         directions, centres = self.to_scores()
-        return (probe.rows - self.moments.origin) @ directions.T - centres[probe.cells]
+        scores = _core.project([probe.rows], None, self.moments.origin, directions, 1)[1]
+        scores -= centres[probe.cells if self.kernel.partial else 0]
+        return scores
 
     def to_scores(self) -> tuple[Floats, Floats]:
         """The map from x less the origin to u, and what each cell subtracts from that."""

@@ -66,7 +66,14 @@ def _traces(variances: Floats) -> tuple[float, float]:
     off = 1 - np.eye(len(variances))
     squares, pairs = variances - off, off * variances
     two = (squares**2).sum() + 2 * (pairs**2).sum()
-    return max(two, 1e-100), max((squares @ squares * squares).sum() + 4 * (pairs**3).sum(), 1e-150)
+    return max(two, 1e-100), max(
+        (squares @ squares * squares).sum() + 4 * (pairs**2 * pairs).sum(), 1e-150
+    )
+
+
+def _squared_norms(matrices: Floats) -> Floats:
+    flat = matrices.reshape(len(matrices), -1)
+    return np.vecdot(flat, flat)
 
 
 def save_outcome(
@@ -76,15 +83,14 @@ def save_outcome(
     local, pooled, alone = tails
     r, copies = len(local), evidence.n_contrasts
     centred = evidence.kernel.null_law is NullLaw.COVARIANCES
-    covariances = squares - centred * means[:, :, np.newaxis] * means[:, np.newaxis]
+    covariances = squares - (centred * means)[:, :, np.newaxis] * means[:, np.newaxis]
     own = basis.sum_in_group(basis.shares_in_group()[:, np.newaxis, np.newaxis] * squares)
     # What the groups' own covariances add to the statistic says nothing about y.
     statistic, tested = (
-        basis.sizes @ ((covariances - reference) ** 2).sum(axis=(1, 2)) / 2
-        for reference in (np.eye(r), own)
+        basis.sizes @ _squared_norms(covariances - reference) / 2 for reference in (np.eye(r), own)
     )
     a, b, c = permutation_coefficients(basis.sizes, basis.groups, centred, effects)
-    spread = np.einsum("jr,hjr->h", axes, basis.noise.squares @ axes)
+    spread = np.tensordot(basis.noise.squares, axes @ axes.T)
     own_spread = np.einsum("hjj->h", own)
     blend, rows = _pooled_share(r), basis.sizes / effects
     pooled_spread = np.average(spread, weights=rows) if basis.reweighting else own_spread
@@ -94,7 +100,7 @@ def save_outcome(
     # A row's square is compared with the mean under the weights, not under their squares.
     shifts = spread - np.einsum("hjj->h", squares)
     fourth -= 2 * ((1 - blend) * shifts + blend * np.average(shifts, weights=rows))
-    terms = a * (fourth - r * (2 * r - 1)) + b * own_spread**2 + c * (own**2).sum(axis=(1, 2))
+    terms = a * (fourth - r * (2 * r - 1)) + b * own_spread**2 + c * _squared_norms(own)
     mean = effects @ terms / 2
     two, three = _traces(pooled)
     # Whitening few rows leaves their products less room to vary.

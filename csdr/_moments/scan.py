@@ -102,9 +102,9 @@ def _take_probe(table: Table, design: Design, distances: Floats) -> Probe:
         rows, chance = _labels.sample_far_rows(importance, design.weights, design.probe_size)
     ones = np.ones(len(rows))
     weights = ones if design.weights is None else design.weights[rows]
-    features = [design.features.take(rows).to_array()] if design.features else []
+    values = table.take(rows).to_array()
     return Probe(
-        np.hstack([table.take(rows).to_array(), *features]),
+        np.hstack([values, design.features.take(rows).to_array()]) if design.features else values,
         design.cells[rows],
         design.tilts.values[rows] if design.tilts else ones,
         weights / chance,

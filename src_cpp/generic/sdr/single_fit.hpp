@@ -33,14 +33,16 @@ inline double strongest_correlation(const Centred& centred, const double* direct
 inline Estimate orient(const Standardized& z, Matrix vectors) {
   constexpr double kNoTrend = 1e-7;
   Matrix directions = product(vectors, z.root);
-  const Slices slices = z.slices(z.layout().y);
-  Matrix trend(1, z.rank());
-  for (Index slice = 0; slice < slices.count(); ++slice) {
-    add_scaled(trend[0], slices.share(slice) * slice / slices.count(), slices.means[slice],
-               z.rank());
+  const Centred& centred = z.centred;
+  const Partition& y = z.layout().y;
+  Matrix trend(1, directions.cols());
+  for (Index cell = 0; cell < z.layout().cells(); ++cell) {
+    const double place = y.of_cell[cell] / (centred.weight * double(y.count));
+    add_scaled(trend[0], place, centred.moments.sum(cell), trend.cols());
+    add_scaled(trend[0], -place * centred.moments.weights[cell], centred.mean[0], trend.cols());
   }
   for (Index k = 0; k < directions.rows(); ++k) {
-    double sign = dot(trend[0], vectors[k], z.rank());
+    double sign = dot(trend[0], directions[k], trend.cols());
     if (magnitude(sign) < kNoTrend) sign = strongest_correlation(z.centred, directions[k]);
     if (sign >= 0) continue;
     scale(vectors[k], -1, z.rank());
