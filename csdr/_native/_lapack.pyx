@@ -14,6 +14,7 @@ cdef extern from "core/lapack.hpp" namespace "csdr::lapack":
                        int*) noexcept nogil
         void (*dpstrf)(char*, int*, double*, int*, int*, int*, double*, double*,
                        int*) noexcept nogil
+        void (*dpotrf)(char*, int*, double*, int*, int*) noexcept nogil
         void (*dtrtri)(char*, char*, int*, double*, int*, int*) noexcept nogil
         void (*dgels)(char*, int*, int*, int*, double*, int*, double*, int*, double*, int*,
                       int*) noexcept nogil
@@ -24,6 +25,7 @@ table.dgemm = cython_blas.dgemm
 table.dsyrk = cython_blas.dsyrk
 table.dsyevd = cython_lapack.dsyevd
 table.dpstrf = cython_lapack.dpstrf
+table.dpotrf = cython_lapack.dpotrf
 table.dtrtri = cython_lapack.dtrtri
 table.dgels = cython_lapack.dgels
 

@@ -70,6 +70,14 @@ Index pivoted_cholesky(Index size, double* matrix, double tolerance, std::vector
   return rank;
 }
 
+bool cholesky(Index size, double* matrix) {
+  char triangle = 'L';
+  int n = narrow(size), info = 0;
+  call.dpotrf(&triangle, &n, matrix, &n, &info);
+  check(std::min(info, 0), "dpotrf");
+  return info == 0;
+}
+
 void invert_upper(Index size, double* matrix) {
   char triangle = 'L', diagonal = 'N';
   int n = narrow(size), info = 0;

@@ -12,6 +12,7 @@ struct Routines {
   void (*dsyrk)(char*, char*, int*, int*, double*, double*, int*, double*, double*, int*);
   void (*dsyevd)(char*, char*, int*, double*, int*, double*, double*, int*, int*, int*, int*);
   void (*dpstrf)(char*, int*, double*, int*, int*, int*, double*, double*, int*);
+  void (*dpotrf)(char*, int*, double*, int*, int*);
   void (*dtrtri)(char*, char*, int*, double*, int*, int*);
   void (*dgels)(char*, int*, int*, int*, double*, int*, double*, int*, double*, int*, int*);
 };
@@ -38,6 +39,9 @@ void eigen(Index size, double* matrix, double* values, std::vector<double>& work
 // Cholesky with pivoting: matrix[order][:, order] = U'U, with U left in the upper triangle.
 // Stops at the first pivot below `tolerance`, and returns the rank.
 Index pivoted_cholesky(Index size, double* matrix, double tolerance, std::vector<int>& order);
+
+// The same without pivoting. Returns whether the matrix was definite.
+bool cholesky(Index size, double* matrix);
 
 void invert_upper(Index size, double* matrix);
 

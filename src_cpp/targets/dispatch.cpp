@@ -39,11 +39,12 @@ const Solver& solver_for(const Sample& sample, const Method& method) {
   constexpr Index kMostLaneColumns = 160, kLargestEigenproblem = 80, kMostMoments = 1 << 21;
   const Layout& layout = sample.layout;
   const Index rank = sample.whitening.root.rows;
-  const bool first_order = method.kernel.formula == Formula::sir;
+  // What counts is the eigenproblem that is solved again for each xi.
+  const bool of_means = method.envelope == Envelope::none
+                            ? method.kernel.formula == Formula::sir
+                            : !method.second_order && method.envelope != Envelope::soft;
   const Index eigenproblem =
-      first_order && !method.second_order && method.envelope != Envelope::soft
-          ? std::min(rank, std::max(layout.y.count, layout.joint.count))
-          : rank;
+      of_means ? std::min(rank, std::max(layout.y.count, layout.joint.count)) : rank;
   const bool fits = sample.moments.shape.width <= kMostLaneColumns &&
                     eigenproblem <= kLargestEigenproblem &&
                     sample.moments.shape.size() <= kMostMoments;

@@ -2,7 +2,7 @@
 // Compiled once for each SIMD target.
 #pragma once
 
-#include "generic/algebra/lanes.hpp"
+#include "generic/algebra/matrix.hpp"
 
 namespace csdr::CSDR_TARGET {
 
@@ -33,7 +33,7 @@ inline Real logarithm(const Real& x) {
   Real series = 0.0;
   for (int k = 21; k > 1; k -= 2) series = (series + 2.0 / k) * square;
   const Real value = power * kLog2Head + (2.0 * s + (s * series + power * kLog2Tail));
-  return if_less(x, std::numeric_limits<double>::min(), -HUGE_VAL, value);
+  return if_less(x, kLeastPositive, -HUGE_VAL, value);
 }
 
 // By Taylor's series, after taking out a multiple of log 2. It is held within the normal numbers.

@@ -11,7 +11,10 @@ void multiply_block(View a, View b, Index row, Index col, Matrix& out) {
   const Index a_across = a.row_step(), a_along = a.col_step();
   const Index b_across = b.col_step(), b_along = b.row_step();
   const Real *left = a.data + row * a_across, *right = b.data + col * b_across;
-  for (Index k = 0; k < a.cols; ++k) {
+  Index depth = a.cols;
+  if (!a.transposed) depth = std::min(depth, row + kRows - 1 + a.reach);
+  if (b.transposed) depth = std::min(depth, col + kCols - 1 + b.reach);
+  for (Index k = 0; k < depth; ++k) {
     for (Index i = 0; i < kRows; ++i) {
       for (Index j = 0; j < kCols; ++j) {
         totals[i][j] += left[k * a_along + i * a_across] * right[k * b_along + j * b_across];

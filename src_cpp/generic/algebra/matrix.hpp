@@ -6,6 +6,7 @@ namespace csdr::CSDR_TARGET {
 
 // Squares of numbers this small underflow, so they count as zero.
 constexpr double kTiny = 1e-140;
+constexpr double kLeastPositive = std::numeric_limits<double>::min();
 
 CSDR_INLINE Real larger(const Real& a, const Real& b) { return if_less(a, b, b, a); }
 CSDR_INLINE Real smaller(const Real& a, const Real& b) { return if_less(a, b, a, b); }
@@ -44,12 +45,25 @@ struct View {
   const Real* data;
   Index rows, cols, stride;
   bool transposed = false;
+  Index reach = stride;  // a stored row is zero from this many places past its diagonal on
 
-  View t() const { return {data, cols, rows, stride, !transposed}; }
+  View t() const { return {data, cols, rows, stride, !transposed, reach}; }
   Index row_step() const { return transposed ? 1 : stride; }
   Index col_step() const { return transposed ? stride : 1; }
   const Real& operator()(Index i, Index j) const { return data[i * row_step() + j * col_step()]; }
 };
+
+// Lets products skip the zeros of a triangular matrix.
+inline View noting_zeros(View view) {
+  if (view.transposed) return view;
+  view.reach = 0;
+  for (Index i = 0; i < view.rows; ++i) {
+    Index end = view.cols;
+    while (end > i + view.reach && all_less(magnitude(view(i, end - 1)), kLeastPositive)) --end;
+    view.reach = std::max(view.reach, end - i);
+  }
+  return view;
+}
 
 // Leaves new elements uninitialised: most matrices are about to be overwritten.
 template <class T>
@@ -155,7 +169,8 @@ inline Matrix gram(View a) {
 // map * symmetric * map'.
 inline Matrix sandwich(View map, View symmetric) {
   Matrix out;
-  multiply_symmetric(product(map, symmetric), map.t(), out);
+  map = noting_zeros(map);
+  multiply_symmetric(product(map, symmetric.t()), map.t(), out);  // all read along their rows
   return out;
 }
 

@@ -62,7 +62,7 @@ class Batch {
     covariance = sandwich(full_root, covariance);
     for (Index i = 0; i < length(whitening.filler); ++i) covariance[i][i] += whitening.filler[i];
     Matrix frame = inverse_cholesky(covariance, kLeastVariance);
-    Matrix root = product(frame, full_root);
+    Matrix root = product(noting_zeros(frame), full_root);
     return {{std::move(centred), std::move(root), whitening.rare, team}, std::move(frame)};
   }
 

@@ -118,7 +118,11 @@ class TwoStage {
 
   const Matrix& direct_span() {
     if (direct_.rows() == 0) {
-      multiply(full_target_.spectrum().vectors.top(dimension_), frame_, direct_);
+      if (full_target_.factored) {
+        multiply(full_target_.spectrum().vectors.top(dimension_), frame_, direct_);
+      } else {
+        multiply(solver_.leading(full_target_.matrix, dimension_), frame_, direct_);
+      }
       orthonormalize(direct_);
     }
     return direct_;

@@ -121,7 +121,7 @@ Matrix mean_square(const Standardized& z, const Slices& slices, const Matrix& fa
   Matrix total = factor.rows() > 0 ? gram(factor) : Matrix(z.rank(), z.rank());
   for (Index slice = 0; slice < slices.count(); ++slice) {
     z.team.checkpoint();
-    total.add(slices.share(slice), gram(gap(slice)));
+    total.add(slices.share(slice), gram(gap(slice).t()));
   }
   return total;
 }

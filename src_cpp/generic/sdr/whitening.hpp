@@ -84,6 +84,12 @@ struct PivotedFactor {
 
   explicit PivotedFactor(const Matrix& correlation) : upper(correlation) {
     rank = lapack::pivoted_cholesky(upper.rows(), upper[0], kDependent, order);
+    // In the columns' own order the root is triangular, which halves the products of a resample.
+    Matrix plain = correlation;
+    if (rank == upper.rows() && lapack::cholesky(rank, plain[0])) {
+      upper = std::move(plain);
+      std::iota(order.begin(), order.end(), 0);
+    }
     for (Index i = 0; i < rank; ++i) std::fill_n(upper[i], i, 0.0);
   }
 
