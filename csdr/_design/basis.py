@@ -6,7 +6,8 @@ stack of responses, and then whatever depends on it has that leading axis too.
 
 import math
 from collections.abc import Iterator
-from typing import NamedTuple
+from functools import reduce
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from csdr._design.hazard import Hazard
 from csdr._design.index import TINY, Index, fit_index
 from csdr._design.kernels import Kernel
 from csdr._native import _core, _quantiles, _scores
-from csdr._support.resources import check_memory
+from csdr._support.resources import check_memory, in_order
 from csdr._support.typing import Floats, Indices, Labels
 
 N_KNOTS = 32
@@ -27,7 +28,8 @@ MOST_W_LEVELS = 12  # only the commonest levels of a column of W get an indicato
 Y_BOUND, W_BOUND, SOFT_BOUND = 4.0, 2.5, 1.5
 N_WAVES = 9  # half-periods of y's rank: what ten slices can see. Smoother features cover two.
 FARTHEST = 1e150  # weighted sums of such values stay finite
-CHUNK_ROWS = 1 << 13  # so that temporaries stay in cache
+CHUNK_ROWS = 1 << 14  # so that temporaries stay in cache
+SURVEY_ROWS = 1 << 16  # the same over all the columns, where each makes only a few features
 
 
 Group = tuple[Kind, Floats]  # features that share their evidence
@@ -209,18 +211,23 @@ def _chunks(targets: Targets) -> Iterator[tuple[slice, Targets]]:
         yield rows, targets if n_rows <= CHUNK_ROWS else targets.take(rows)
 
 
-def fit_basis(targets: Targets) -> Basis:
+def fit_basis(targets: Targets, threads: int = 1) -> Basis:
     terms = sum(min(len(w.levels), MOST_W_LEVELS) if w.levels else 3 for w in targets.w)
     terms += 13 * len(targets.y)
     check_memory(4 * terms * (terms + CHUNK_ROWS), "Pass fewer columns of W or of y")
-    y_rules = [
-        Hazard.of(y.values, targets.weights) if y.censored else _fit_rule(y, targets.weights, None)
-        for y in targets.y
-    ]
-    w_rules = [_fit_rule(w, targets.weights, MOST_W_LEVELS) for w in targets.w]
+    columns, n_y = [*targets.y, *targets.w], len(targets.y)
+
+    def fit_rule(j: int) -> Any:
+        if columns[j].censored:
+            return Hazard.of(columns[j].values, targets.weights)
+        return _fit_rule(columns[j], targets.weights, None if j < n_y else MOST_W_LEVELS)
+
+    threads = threads if len(columns[0].values) > SURVEY_ROWS else 1
+    rules = list(in_order(fit_rule, range(len(columns)), threads))
+    y_rules, w_rules = rules[:n_y], rules[n_y:]
     n_levels = sum(len(rule.levels) for rule in y_rules if isinstance(rule, Levels))
     check_memory(4 * n_levels * (n_levels + CHUNK_ROWS), "Merge some of y's levels")
-    index, oddness = _survey(targets, y_rules, w_rules)
+    index, oddness = _survey(targets, y_rules, w_rules, threads)
     basis = Basis(targets, y_rules, w_rules, index, oddness, EMPTY)
     groups = tuple((kind, own.shape[-2]) for kind, own in basis.take(slice(1)).feature_groups())
     return basis._replace(catalogue=catalogue(groups, targets.size.effective, oddness is not None))
@@ -230,34 +237,41 @@ def with_responses(basis: Basis, values: Floats, ordered: Floats) -> Basis:
     """Refit the basis of one unweighted numeric y to a stack of such, also given sorted."""
     targets = basis.targets._replace(y=[Variable("y", values)])
     y_rules: list[Rule | Hazard] = [Scores.of(ordered, None)]
-    index, oddness = _survey(targets, y_rules, basis.w_rules)
+    index, oddness = _survey(targets, y_rules, basis.w_rules, 1)
     return basis._replace(targets=targets, y_rules=y_rules, w_index=index, oddness=oddness)
 
 
 def _survey(
-    targets: Targets, y_rules: list[Rule | Hazard], w_rules: list[Rule]
+    targets: Targets, y_rules: list[Rule | Hazard], w_rules: list[Rule], threads: int
 ) -> tuple[Index | None, Floats | None]:
     """The index of W and the oddness of y, from one pass over the two."""
-    products = sums = cube = fourth = np.zeros(())
-    for _, part in _chunks(targets):
-        of_w = _w_groups(w_rules, part)
+    step = max(CHUNK_ROWS, SURVEY_ROWS // (1 + len(w_rules)))
+    starts = range(0, targets.y[0].values.shape[-1], step)
+
+    def of_chunk(start: int) -> list[Floats]:
+        part = targets if len(starts) == 1 else targets.take(slice(start, start + step))
         main = [rule.main(y.values) for rule, y in zip(y_rules, part.y, strict=True)]
-        rows = _joined([*main, *(features for _, features in of_w)])
-        weighted = rows if part.weights is None else rows * part.weights
-        products, sums = products + weighted @ rows.mT, sums + weighted.sum(axis=-1)
-        z = rows[..., 0, :]
+        rows = _joined([*main, *(features for _, features in _w_groups(w_rules, part))])
+        weighted, z = rows if part.weights is None else rows * part.weights, rows[..., 0, :]
         cubes = weighted[..., 0, :] * z * z
-        cube, fourth = cube + cubes.sum(axis=-1), fourth + np.vecdot(cubes, z)
+        return [weighted @ rows.mT, weighted.sum(axis=-1), cubes.sum(axis=-1), np.vecdot(cubes, z)]
+
+    products, sums, cube, fourth = reduce(_add_each, in_order(of_chunk, starts, threads))
     total = targets.size.total
     mean = sums / total
     covariance = products / total - mean[..., np.newaxis, :] * mean[..., np.newaxis]
     oddness = None
     if len(y_rules) == 1 and isinstance(y_rules[0], Scores):
         oddness = _negentropy(mean.T[0], covariance.T[0, 0], cube / total, fourth / total)
-    if not of_w:
+    if not w_rules:
         return None, oddness
+    of_w = _w_groups(w_rules, targets.take(slice(1)))
     curved = np.array([kind == Kind.CURVE for kind, features in of_w for _ in features])
     return fit_index(mean, covariance, curved, targets.size.effective), oddness
+
+
+def _add_each(totals: list[Floats], more: list[Floats]) -> list[Floats]:
+    return list(map(np.add, totals, more))
 
 
 def _negentropy(mean: Floats, variance: Floats, cube: Floats, fourth: Floats) -> Floats:

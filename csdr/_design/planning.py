@@ -28,13 +28,13 @@ class Recipe(Protocol):
     def bootstrap(self) -> Bootstrap | None:
         """The resamples that it needs if there is a W."""
 
-    def design(self, targets: Targets, columns: int) -> Design: ...
+    def design(self, targets: Targets, columns: int, threads: int) -> Design: ...
 
 
-def plan_pass(recipe: Recipe, targets: Targets, columns: int) -> Design:
+def plan_pass(recipe: Recipe, targets: Targets, columns: int, threads: int = 1) -> Design:
     rules = recipe.rules
     targets = apply_edges(targets, rules)
-    design = checked_design(recipe, targets, columns)
+    design = checked_design(recipe, targets, columns, threads)
     keys = (
         keys_of_fit(targets, rules, design) if rules.streams and targets.clusters is None else None
     )
@@ -57,12 +57,12 @@ def slices_are_given(rules: Rules, has_w: bool) -> bool:
     return rules.streams and rules.n_slices is None and w_given
 
 
-def checked_design(recipe: Recipe, targets: Targets, columns: int) -> Design:
+def checked_design(recipe: Recipe, targets: Targets, columns: int, threads: int = 1) -> Design:
     """For targets whose edges have been applied."""
     rules, rows = recipe.rules, targets.size.observations
     _check_sliceable(targets)
     targets = with_codes_as_levels(targets, rules, columns)
-    design = recipe.design(targets, columns)
+    design = recipe.design(targets, columns, threads)
     if targets.clusters is not None:
         design = design._replace(clusters=targets.clusters)
     if rules.kernel.by_slice:

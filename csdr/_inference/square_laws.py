@@ -87,7 +87,8 @@ def save_outcome(
     own = basis.sum_in_group(basis.shares_in_group()[:, np.newaxis, np.newaxis] * squares)
     # What the groups' own covariances add to the statistic says nothing about y.
     statistic, tested = (
-        basis.sizes @ _squared_norms(covariances - reference) / 2 for reference in (np.eye(r), own)
+        float(basis.sizes @ _squared_norms(covariances - reference)) / 2
+        for reference in (np.eye(r), own)
     )
     a, b, c = permutation_coefficients(basis.sizes, basis.groups, centred, effects)
     spread = np.tensordot(basis.noise.squares, axes @ axes.T)

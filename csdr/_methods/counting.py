@@ -31,7 +31,7 @@ class Counting(Direct):
             raise ValueError("CPSIR needs X in memory. SoftEnvelopeSDR takes a censored y on Dask.")
         return super().fit(source)
 
-    def design(self, targets: Targets, columns: int) -> Design:
+    def design(self, targets: Targets, columns: int, threads: int) -> Design:
         y, *others = targets.y
         if others or y.levels is not None:
             raise ValueError("CPSIR needs y to be csdr.censored(time, event), or times alone.")

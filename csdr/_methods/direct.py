@@ -38,7 +38,7 @@ class Direct:
     def bootstrap(self) -> Bootstrap | None:
         return None
 
-    def design(self, targets: Targets, columns: int) -> Design:
+    def design(self, targets: Targets, columns: int, threads: int) -> Design:
         if not (self.rules.kernel.partial and targets.w):
             return direct_design(targets, self.rules, columns)
         design = partial_design(targets, self.rules, columns)

@@ -49,7 +49,7 @@ class FittedComponents(Modelled):
     degree: int
     covariance: str
 
-    def design(self, targets: Targets, columns: int) -> Design:
+    def design(self, targets: Targets, columns: int, threads: int) -> Design:
         y = varying_columns(targets.y)
         halves = [(own.values.min() / 2, own.values.max() / 2) for own in y]
         powers = Powers(y, [(high + low, high - low) for low, high in halves], self.degree)

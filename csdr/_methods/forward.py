@@ -42,12 +42,12 @@ class Forward(SoftEnvelope):
     verbose: bool
     tested: bool = True
 
-    def design(self, targets: Targets, columns: int) -> Design:
+    def design(self, targets: Targets, columns: int, threads: int) -> Design:
         if self.of_mean and targets.y[0].censored:
             raise ValueError('A censored y has no known mean. Use target="distribution".')
         width = (3 if isinstance(self.n_components, str) else self.n_components) * columns
         check_memory(40 * width**2, "Use fewer columns, or SoftEnvelopeSDR")
-        return SoftEnvelope(self.rules, 1, "learned").design(targets, columns)
+        return SoftEnvelope(self.rules, 1, "learned").design(targets, columns, threads)
 
     def solve(self, sample: Sample) -> Fit:
         wanted = None if isinstance(self.n_components, str) else self.n_components

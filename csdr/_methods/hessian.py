@@ -34,7 +34,7 @@ class Detrend:
 class Hessian(Direct):
     of_residuals: bool
 
-    def design(self, targets: Targets, columns: int) -> Design:
+    def design(self, targets: Targets, columns: int, threads: int) -> Design:
         y, *others = varying_columns(targets.y)
         if others or len(y.levels or ()) > 2:
             raise ValueError(

@@ -25,15 +25,15 @@ INDEX_EDGES = ndtri(np.arange(1, 5) / 5)  # SAVE sees W through five slices of i
 
 @dataclass(frozen=True)
 class SoftEnvelope(Direct):
-    def design(self, targets: Targets, columns: int) -> Design:
+    def design(self, targets: Targets, columns: int, threads: int) -> Design:
         design = direct_design(targets, self.rules, columns)
         if not targets.w and self.shrinkage != "learned" and not targets.y[0].censored:
             return design
         targets = targets._replace(y=varying_columns(targets.y))
         if not self.rules.kernel.by_slice:
             varying = [w for w in targets.w if w.varies() or 0 < np.isnan(w.values).mean() < 1]
-            return design._replace(features=fit_basis(targets._replace(w=varying)))
-        basis = fit_basis(targets)
+            return design._replace(features=fit_basis(targets._replace(w=varying), threads))
+        basis = fit_basis(targets, threads)
         cells, rows = _labels.combine(design.cells, basis.index_slices(INDEX_EDGES))
         own = np.arange(len(rows), dtype=np.int32)
         layout = Layout(columns, design.cells[rows], np.zeros_like(own), own)

@@ -48,7 +48,7 @@ class TwoStage(Direct):
             self.draws._replace(size=round_ends(self.draws.size)[-1]) if self.races else self.draws
         )
 
-    def design(self, targets: Targets, columns: int) -> Design:
+    def design(self, targets: Targets, columns: int, threads: int) -> Design:
         nu, n_xi = self._given_nu(columns), len(self._xi_grid())
         self._check_grid(1 if nu is None else len(nu), n_xi, 1, columns)
         if not targets.w:

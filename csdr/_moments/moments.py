@@ -35,7 +35,7 @@ class Moments(NamedTuple):
         moved = self.weights[..., np.newaxis] * shift
         midway = add_up(self.sums + moved / 2, self.groups, self.scatters.shape[-3], axis=-2)
         pair = np.stack([midway, np.broadcast_to(shift, midway.shape)], axis=-1)
-        scatters = pair @ pair[..., ::-1].mT
+        scatters = pair @ np.ascontiguousarray(pair[..., ::-1].mT)
         scatters += self.scatters
         return Moments(origin, self.weights, self.sums + moved, scatters, self.groups)
 

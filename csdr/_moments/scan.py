@@ -17,7 +17,7 @@ from csdr._support.resources import check_memory, in_order
 from csdr._support.typing import Blocks, Floats
 
 # Features are made for about this many values at a time, so that they stay in cache.
-FEATURE_CHUNK = 1 << 19
+FEATURE_CHUNK = 1 << 18
 
 
 def scan(table: Table, design: Design, threads: int) -> Summary:

@@ -37,7 +37,7 @@ class InMemory(NamedTuple):
     threads: int
 
     def plan(self, recipe: Recipe) -> Design:
-        return plan_pass(recipe, self.data.targets, self.data.table.n_columns)
+        return plan_pass(recipe, self.data.targets, self.data.table.n_columns, self.threads)
 
     def summarise(self, design: Design, revision: Revision | None = None) -> tuple[Design, Summary]:
         table, design = revision(self.data.table, design) if revision else (self.data.table, design)

@@ -2,8 +2,9 @@
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -111,5 +112,10 @@ def in_order(work: Callable[[int], Result], tasks: range, threads: int) -> Itera
         yield from map(work, tasks)
         return
     with ThreadPoolExecutor(threads) as pool:
-        for start in range(0, len(tasks), 8 * threads):
-            yield from pool.map(work, tasks[start : start + 8 * threads])
+        ahead: deque[Future[Result]] = deque()
+        for task in tasks:
+            ahead.append(pool.submit(work, task))
+            if len(ahead) > 2 * threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
