@@ -58,39 +58,43 @@ class _Adder:
         if not kernel.fits_slices:
             parts = 1 if rows.tilts is not None else min(CUMULATIVE_SLICES, count(slices))
             slices, groups = slices * parts // count(slices), np.zeros(parts, np.int32)
-        self.units, self.rows, self.slices = rows.clusters % MOST_UNITS, rows, slices
+        self.units, self.rows = rows.clusters % MOST_UNITS, rows
         self.size = int(self.units.max()) + 1
         check_memory(3 * self.size * len(groups) * rows.scores.shape[1], "Use fewer slices")
-        self.group_of_row = groups[slices]
         self.roots = np.sqrt(totals_by(slices, rows.shares))
         constants = np.eye(count(groups))[groups] * self.roots[:, np.newaxis]
         self.constants = constants / np.linalg.norm(constants, axis=0)
-        self.by_group = _adder(self.group_of_row, rows.shares, count(groups))
         self.by_unit = _adder(self.units, rows.shares, self.size)
         cells = self.units * len(groups) + slices
         self.by_cell = _adder(cells, rows.shares / self.roots[slices], self.size * len(groups))
+        self.cell_sizes = self.by_cell.sum(axis=1).reshape(self.size, -1, 1)
         self.unit_shares = totals_by(self.units, rows.shares)
         self.unit_means = self.by_unit @ rows.scores / self.unit_shares[:, np.newaxis]
 
-    def contrasts(self, values: Floats, leading: Floats | None = None) -> Floats:
-        """By cluster, slice and column: the sums, less those of the constant and `leading`."""
-        means = self.by_group @ values / self.by_group.sum(axis=1)[:, np.newaxis]
-        sums = self.by_cell @ (values - means[self.group_of_row])
-        sums = sums.reshape(self.size, len(self.roots), -1)
-        for used in self.constants, leading:
-            sums = sums if used is None else sums - used @ (used.T @ sums)
-        return sums
+    def contrasts(self, factors: Floats | None = None) -> Floats:
+        """By cluster, slice and score, the sums of the scores times each row's factor.
 
-    def products(self, first: Floats, second: Floats) -> Floats:
-        """The same for the products of one score with some others, or pHd's tilted sums."""
-        tilts, shares = self.rows.tilts, self.rows.shares
-        values = first[:, np.newaxis] * second
+        What the groups' means and the clusters' constants explain of them is taken out.
+        """
+        sums = _times(self.by_cell, factors) @ self.rows.scores
+        sums = sums.reshape(self.size, len(self.roots), -1)
+        means = self.constants @ (self.constants.T @ sums.sum(axis=0)) / self.roots[:, np.newaxis]
+        sums -= self.cell_sizes * means
+        return _without(self.constants, sums)
+
+    def products(self, axes: Floats) -> Iterator[Floats]:
+        """The same for the products of each of these axes with all, or pHd's tilted sums."""
+        tilts, shares, scores = self.rows.tilts, self.rows.shares, self.rows.scores
         if tilts is None:
-            return self.contrasts(values)
+            yield from map(self.contrasts, axes @ scores.T)
+            return
         tilts = tilts / np.abs(tilts).max()
-        values = (values - shares @ values) * tilts[:, np.newaxis]
-        values -= (shares * tilts @ first) * second + np.outer(first, shares * tilts @ second)
-        return self.by_unit @ values
+        trend, covariance = shares * tilts @ scores, scores.T * shares @ scores
+        totals, unit_tilts = self.unit_means * self.unit_shares[:, np.newaxis], self.by_unit @ tilts
+        for axis, own in zip(axes, axes @ scores.T, strict=True):
+            sums = _times(self.by_unit, own * tilts) @ scores
+            sums -= np.outer(unit_tilts, covariance @ axis)
+            yield sums - (trend @ axis) * totals - np.outer(totals @ axis, trend)
 
     def shortfall(self, fitted: Floats) -> float:
         """What centring, and fitting these columns of the clusters' means, leave of the noise."""
@@ -102,77 +106,102 @@ def _adder(labels: Labels | Indices, weights: Floats, size: int) -> csr_array:
     return csr_array((weights, (labels, np.arange(len(labels)))), (size, len(labels)))
 
 
+def _times(adder: csr_array, factors: Floats | None) -> csr_array:
+    """The adder of rows that are first multiplied by these."""
+    if factors is None:
+        return adder
+    return csr_array(
+        (adder.data * factors[adder.indices], adder.indices, adder.indptr), adder.shape
+    )
+
+
+def _without(columns: Floats, sums: Floats) -> Floats:
+    return sums - columns @ (columns.T @ sums)
+
+
 def _gram(sums: Floats) -> Floats:
     flat = sums.reshape(len(sums), -1)
     return flat @ flat.T
 
 
-def _flipped(gram: Floats, shortfall: float) -> ChiSquare:
-    """From the first three moments of the sum of the entries, under flips of sign."""
-    gram = gram / (gram.trace() or 1)
-    pairs = gram - np.diag(gram.diagonal())
-    two, three = (pairs**2).sum(), (pairs @ pairs * pairs).sum()
-    df = two**3 / three**2 if three > 1e-100 else 0
-    return ChiSquare.moved(shortfall * gram.sum(), gram.trace(), 2 * two, df)
+class _Flips(NamedTuple):
+    """Of the sum of the clusters' products, in units of its mean under flips of sign."""
+
+    observed: float
+    two: float  # the traces of the square and the cube of the products of different clusters
+    three: float
+
+    @classmethod
+    def of_gram(cls, gram: Floats) -> "_Flips":
+        pairs = gram / (gram.trace() or np.inf)
+        observed = pairs.sum()
+        np.fill_diagonal(pairs, 0)
+        return cls(observed, np.vdot(pairs, pairs), np.vdot(pairs @ pairs.T, pairs))
+
+    @classmethod
+    def of_terms(cls, sums: Floats) -> "_Flips":
+        terms = sums.reshape(len(sums), -1)
+        if 4 * terms.shape[1] > len(terms):
+            return cls.of_gram(_gram(terms))
+        terms = terms / (np.linalg.norm(terms) or np.inf)  # the short side has the same traces
+        own, square, total = np.vecdot(terms, terms), terms.T @ terms, terms.sum(axis=0)
+        cubes = np.vdot(square @ square, square) - 3 * own @ np.vecdot(terms @ square, terms)
+        two = max(np.vdot(square, square) - own @ own, 0)
+        return cls(total @ total, two, cubes + 2 * own**2 @ own)
+
+    def test(self, shortfall: float) -> ChiSquare:
+        df = self.two**3 / self.three**2 if self.three > 1e-14 else 0
+        return ChiSquare.moved(shortfall * self.observed, 1.0, 2 * self.two, df)
 
 
 def measure_clusters(kernel: Kernel, rows: ClusteredRows) -> Clustered:
     adder, none = _Adder(kernel, rows), np.empty((0, 0))
     if not kernel.second_order:
         return _of_means(adder)
-    with_means = kernel.null_law is NullLaw.SECOND_MOMENTS
-    features = [
-        _flipped(
-            _gram(adder.products(rows.scores @ axis, rows.scores)),
-            adder.shortfall(adder.unit_means[:, :0]),
-        )
-        for axis in rows.residual_axes.T
-    ]
-    dimensions = list(_of_second_moments(adder, with_means))[::-1]
-    return Clustered(np.array(dimensions), np.array(features), none, none, none)
+    shortfall = adder.shortfall(adder.unit_means[:, :0])
+    features = list(map(_Flips.of_terms, adder.products(rows.residual_axes.T)))
+    dimensions = list(_of_second_moments(adder, kernel.null_law is NullLaw.SECOND_MOMENTS))[::-1]
+    by_dimension, by_feature = (
+        np.array([own.test(shortfall) for own in flips]) for flips in (dimensions, features)
+    )
+    return Clustered(by_dimension, by_feature, none, none, none)
 
 
-def _of_second_moments(adder: _Adder, with_means: bool) -> Iterator[ChiSquare]:
+def _of_second_moments(adder: _Adder, with_means: bool) -> Iterator[_Flips]:
     """From the last null dimension to the first, each adding a row and a column of the matrix."""
-    scores, gram = adder.rows.scores, np.zeros((adder.size, adder.size))
-    for k in reversed(range(scores.shape[1])):
-        sums = adder.products(scores[:, k], scores[:, k:])
+    axes, gram = np.eye(adder.rows.scores.shape[1]), np.zeros((adder.size, adder.size))
+    means = adder.contrasts()
+    for k, products in zip(reversed(range(len(axes))), adder.products(axes[::-1]), strict=True):
+        sums = products[..., k:]
         sums[..., 1:] *= 2**0.5
-        gram += _gram(sums) + (2 * _gram(adder.contrasts(scores[:, [k]])) if with_means else 0)
+        gram += _gram(np.dstack([sums, 2**0.5 * means[..., k]]) if with_means else sums)
         if k < MOST_DIMENSIONS:
-            yield _flipped(gram, adder.shortfall(adder.unit_means[:, :0]))
+            yield _Flips.of_gram(gram)
 
 
 def _of_means(adder: _Adder) -> Clustered:
-    rows, means = adder.rows, adder.unit_means
-    sums = adder.contrasts(rows.scores)
-    total, rank = sums.sum(axis=0), rows.scores.shape[1]
-    limit = min(rank, len(total) - adder.constants.shape[1], MOST_DIMENSIONS)
-    dimensions = [
-        _flipped(
-            _gram(adder.contrasts(rows.scores[:, k:], np.linalg.qr(total[:, :k])[0])),
-            adder.shortfall(means[:, :k]),
-        )
-        for k in range(limit)
-    ]
+    rows, means, sums = adder.rows, adder.unit_means, adder.contrasts()
+    total, axes = sums.sum(axis=0), rows.residual_axes
+    limit = min(len(axes), len(total) - adder.constants.shape[1], MOST_DIMENSIONS)
+    dimensions = []
+    for k in range(limit):
+        terms = _without(np.linalg.qr(total[:, :k])[0], sums[..., k:])
+        dimensions.append(_Flips.of_terms(terms).test(adder.shortfall(means[:, :k])))
 
     # A row adds its residual times its slice's contrast, less what the features explain of that.
-    fitted, features, spreads = rows.scores @ total.T, [], []
-    for axis in rows.residual_axes.T:
-        own = rows.scores @ axis
-        others = fitted - np.outer(own, total @ axis)
-        terms = sums @ axis - adder.by_unit @ (others * own[:, np.newaxis])
-        rest = means - np.outer(means @ axis, axis)
-        gram = _gram(terms)
-        features.append(_flipped(gram, adder.shortfall(rest)))
-        spreads.append(
-            2 * ((gram**2).sum() - (gram.diagonal() ** 2).sum()) / (gram.trace() ** 2 or 1)
-        )
+    for h, fitted in enumerate(total @ rows.scores.T):
+        sums[:, h] -= _times(adder.by_unit, fitted) @ rows.scores
     # Under the null the tested features' own fit is noise too.
+    flat = sums.reshape(-1, len(axes))
     noise = total.T @ total * (adder.unit_shares @ adder.unit_shares)
-    for h, own in enumerate(fitted.T):
-        terms = sums[:, h] - adder.by_unit @ (rows.scores * own[:, np.newaxis])
-        noise += terms.T @ terms / adder.shortfall(means)
+    noise += flat.T @ flat / adder.shortfall(means)
+    squares = adder.by_unit @ np.square(rows.scores @ axes)
+    by_feature = np.moveaxis(sums @ axes + squares[:, np.newaxis] * (total @ axes), 2, 0)
+    features, spreads = [], []
+    for axis, terms in zip(axes.T, by_feature, strict=True):
+        flips = _Flips.of_terms(terms)
+        features.append(flips.test(adder.shortfall(means - np.outer(means @ axis, axis))))
+        spreads.append(2 * flips.two)
     return Clustered(
         np.array(dimensions), np.array(features), total.T @ total, noise, np.array(spreads)
     )
