@@ -136,7 +136,7 @@ class _Flips(NamedTuple):
         pairs = gram / (gram.trace() or np.inf)
         observed = pairs.sum()
         np.fill_diagonal(pairs, 0)
-        return cls(observed, np.vdot(pairs, pairs), np.vdot(pairs @ pairs.T, pairs))
+        return cls(observed, float(np.vdot(pairs, pairs)), float(np.vdot(pairs @ pairs.T, pairs)))
 
     @classmethod
     def of_terms(cls, sums: Floats) -> "_Flips":
