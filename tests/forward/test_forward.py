@@ -14,7 +14,7 @@ from support import assert_same_directions
 
 import csdr
 from csdr import ForwardSDR
-from csdr._forward import rows, search, whole
+from csdr._forward import model, rows, search, whole
 from csdr.datasets import make_paper_model
 
 X, y, B = make("ratio", 500, 10, 0)
@@ -192,6 +192,13 @@ def test_it_warns_if_it_does_not_converge(monkeypatch):
     monkeypatch.setattr(whole, "MOST_PASSES", 1)
     with pytest.warns(ConvergenceWarning):
         ForwardSDR(2).fit(*make("ratio", 5000, 10, 0)[:2])
+
+
+def test_steps_end_when_the_evidence_stops_rising(monkeypatch):
+    descend, expected = model.descend, ForwardSDR(2).fit(X, y).components_
+    monkeypatch.setattr(model, "descend", lambda *given: (*descend(*given)[:3], np.inf))
+    found = ForwardSDR(2).fit(X, y).components_  # each step claims a gain, and none may warn
+    assert error(found, B, X) < 1.5 * error(expected, B, X)
 
 
 def test_progress_is_shown_only_if_asked_for(capsys):
