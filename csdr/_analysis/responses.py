@@ -131,7 +131,7 @@ def _revised(method: Direct, data: Data) -> Data:
 def _columns(block: Input) -> tuple[Any, Floats | None]:
     """The responses and, if they are all plain numbers, an array with one in each row."""
     if isinstance(block, np.ndarray):
-        is_plain = block.dtype.kind in "fiu" and not np.ma.is_masked(block)
+        is_plain = block.dtype.kind in "fiub" and not np.ma.is_masked(block)
         return block.T, np.ascontiguousarray(block.T, np.float64) if is_plain else None
     return [series.to_native() for series in frames.frame_series(block)], None
 

@@ -71,7 +71,8 @@ def take_columns(table: Input, columns: slice) -> Input:
         return table[:, columns]
     if dependencies.is_pandas_dataframe(table):
         part = table.iloc[:, columns]
-        return part.to_numpy() if all(map(_is_plain_number, set(part.dtypes))) else part
+        plain = all(_is_plain_number(dtype) or dtype == np.bool_ for dtype in set(part.dtypes))
+        return part.to_numpy(np.float64) if plain else part
     frame = nw.from_native(table, eager_only=True)[:, columns]
     plain = all(dtype.is_float() or dtype.is_integer() for dtype in frame.schema.dtypes())
     return frame.to_numpy() if plain else frame.to_native()

@@ -11,7 +11,7 @@ from csdr._data.targets import Targets
 from csdr._data.variables import Variable, as_numbers, varying_columns
 from csdr._design.design import Design, Rules, Scatter
 from csdr._native import _quantiles
-from csdr._support.typing import Labels, totals_by
+from csdr._support.typing import Floats, Labels, totals_by
 
 MOST_CODES = 256  # numbers with more distinct values are always measurements
 # With fewer rows a value, SIR on a weak signal loses over 10% to the further slices.
@@ -67,6 +67,14 @@ def most_codes(rows: float, enough: float = ROWS_PER_CLASS) -> int:
     return int(min(rows / enough / (1 - THIN_SHARE), MOST_CODES))
 
 
+def are_codes(
+    rows: Floats, n: float, enough: float = ROWS_PER_CLASS, if_ample: bool = True
+) -> bool:
+    """From the rows that each of a few distinct values has."""
+    thin = np.count_nonzero(rows < enough - 1e-6) / len(rows)
+    return bool(thin <= THIN_SHARE or (if_ample and n >= AMPLE_ROWS * len(rows)))
+
+
 def _slices_of_others(variables: list[Variable]) -> float:
     return 2.0 ** min(len(varying_columns(variables)) - 1, 64)
 
@@ -82,10 +90,8 @@ def _as_levels(variable: Variable, targets: Targets, enough: float, if_ample: bo
     if distinct is None or len(distinct) < 2:
         return variable
     codes = _quantiles.label(variable.values, distinct)
-    rows = np.bincount(codes, targets.weights)[: len(distinct)] * (n / targets.size.total)
-    if np.mean(rows < enough - 1e-6) > THIN_SHARE and not (
-        if_ample and n >= AMPLE_ROWS * len(rows)
-    ):
+    rows = totals_by(codes, targets.weights)[: len(distinct)] * (n / targets.size.total)
+    if not are_codes(rows, n, enough, if_ample):
         return variable
     positions = np.where(codes < len(distinct), codes, np.nan)
     return Variable(variable.name, positions, distinct.tolist())

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from csdr._data.targets import Data
-from csdr._design.codes import most_codes
+from csdr._design.codes import MOST_SURE_CODES, are_codes, most_codes
 from csdr._design.design import Scatter
 from csdr._design.kernels import KERNELS
 from csdr._inference.mean_laws import sir_signal
@@ -32,6 +32,7 @@ class Batch(NamedTuple):
     shrinkage: Floats
     trends: Floats  # of Z's means along the slices, which fix the signs
     limits: Indices  # on the components
+    measured: NDArray[np.bool_]  # it holds neither codes nor just two values
 
 
 class SharedSIR(NamedTuple):
@@ -81,8 +82,11 @@ class SharedSIR(NamedTuple):
 
     def fit(self, Y: Floats, ordered: Floats) -> Batch:
         """Y has a finite response in each row, and `ordered` the same rows sorted."""
-        (m, n), rank, h = Y.shape, len(self.root), self.n_slices
-        labels, repeats = _quantiles.label_rows(Y, ordered, h, self.few)
+        (m, n), rank, (distinct, coded) = Y.shape, len(self.root), self._find_codes(ordered)
+        batched = ~coded | (distinct <= MOST_SURE_CODES)  # more would slow all the others
+        n_slices = np.where(coded & batched, distinct, self.n_slices)
+        labels = _quantiles.label_rows(Y, ordered, n_slices)
+        h = int(np.minimum(n_slices, distinct).max(initial=(self.wanted or 1) + 1))
         totals = _core.totals_by_label(self.rows, labels, h)
         sums, squares, counts = totals[..., :rank], totals[..., rank], totals[..., rank + 1]
         factor = sums / np.sqrt(n * np.maximum(counts, 1))[..., np.newaxis]
@@ -98,7 +102,7 @@ class SharedSIR(NamedTuple):
         vectors /= np.sqrt(np.maximum(values[:, :most, np.newaxis], 1e-300))
         trends = np.arange(h) @ sums / (n * slices[:, np.newaxis])
         signs, clear = clear_signs(np.einsum("mkj,mj->mk", vectors, trends), values, dimensions)
-        done = ~repeats & (dimensions < slices) & clear & (values[:, 0] < 1 - _core.EXACT_FIT)
+        done = batched & (dimensions < slices) & clear & (values[:, 0] < 1 - _core.EXACT_FIT)
         if self.pooled:
             between = (factor * factor).sum(axis=2)
             squares = counts * (rank - between.sum(axis=1, keepdims=True)) + n * between
@@ -112,7 +116,17 @@ class SharedSIR(NamedTuple):
             np.zeros(m),
             trends,
             np.minimum(slices - 1, rank),
+            ~coded & (distinct > 2),
         )
+
+    def _find_codes(self, ordered: Floats) -> tuple[Indices, NDArray[np.bool_]]:
+        """How many distinct values each response has, and whether they are codes."""
+        n, steps = ordered.shape[1], ordered[:, 1:] != ordered[:, :-1]
+        distinct, coded = 1 + np.count_nonzero(steps, axis=1), np.zeros(len(ordered), bool)
+        for j in np.flatnonzero((distinct <= self.few) & (distinct > 2)):
+            ends = np.concatenate([[-1], steps[j].nonzero()[0], [n - 1]])
+            coded[j] = are_codes(ends[1:] - ends[:-1], n)
+        return distinct, coded
 
 
 def clear_signs(

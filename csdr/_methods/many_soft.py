@@ -44,7 +44,7 @@ class SharedSoft(NamedTuple):
     def fit(self, Y: Floats, ordered: Floats) -> Batch:
         sliced = self.sir.fit(Y, ordered)
         shape = len(Y), max(int(sliced.limits.max()), 1), len(self.sir.covariance)
-        batch = sliced._replace(components=np.zeros(shape))
+        batch = sliced._replace(done=sliced.done & sliced.measured, components=np.zeros(shape))
         chosen = np.flatnonzero(batch.done)
         step = max(MOMENT_VALUES // (len(self.sir.covariance) + self.basis.width) ** 2, 1)
         for start in range(0, len(chosen), step):

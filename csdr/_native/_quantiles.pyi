@@ -1,8 +1,5 @@
 # Weights are not negative, or None if all are 1. A NaN value is missing and has no weight.
-import numpy as np
-from numpy.typing import NDArray
-
-from csdr._support.typing import Floats, Labels
+from csdr._support.typing import Floats, Indices, Labels
 
 def slice_edges(values: Floats, weights: Floats | None, n_slices: int) -> Floats:
     """Return the upper edge of each slice but the last, by the rule of docs/method.md."""
@@ -16,10 +13,8 @@ def quantiles(values: Floats, weights: Floats | None, count: int) -> Floats:
 def label(values: Floats, edges: Floats) -> Labels:
     """Count the edges below each value. NaN gets a label after all the others."""
 
-def label_rows(
-    values: Floats, ordered: Floats, n_slices: int, few: int
-) -> tuple[Labels, NDArray[np.bool_]]:
-    """Slice each row, also given sorted, and say whether it has at most `few` distinct values."""
+def label_rows(values: Floats, ordered: Floats, n_slices: Indices) -> Labels:
+    """Slice each row, which `ordered` has sorted, into its own number of slices."""
 
 def label_within(
     values: Floats, weights: Floats | None, groups: Labels, n_groups: int, n_slices: int

@@ -288,14 +288,14 @@ def label(const double[::1] values, const double[::1] edges):
 
 
 def label_rows(
-    const double[:, ::1] values, const double[:, ::1] ordered, Py_ssize_t n_slices, Py_ssize_t few
+    const double[:, ::1] values, const double[:, ::1] ordered, const Py_ssize_t[::1] n_slices
 ):
-    if ordered.shape[0] != values.shape[0] or ordered.shape[1] != values.shape[1]:
-        raise ValueError("The sorted rows must have the shape of the values.")
+    if not (ordered.shape[0] == n_slices.shape[0] == values.shape[0]) or (
+        ordered.shape[1] != values.shape[1]
+    ):
+        raise ValueError("Each row must come sorted too, and with a number of slices.")
     labels = np.empty((values.shape[0], values.shape[1]), np.int32)
-    repeats = np.empty(values.shape[0], np.uint8)
     cdef int32_t[:, ::1] out = labels
-    cdef unsigned char[::1] has_few = repeats
     cdef vector[double] edges
     cdef Column column = Column(NULL, NULL, values.shape[1])
     cdef Py_ssize_t j
@@ -303,11 +303,9 @@ def label_rows(
         for j in range(values.shape[0] if values.shape[1] else 0):
             column.values = &ordered[j, 0]
             edges.clear()
-            has_few[j] = list_distinct(column, few, edges)
-            edges.clear()
-            find_edges(column, max(n_slices, 1), edges)
+            find_edges(column, max(n_slices[j], 1), edges)
             write_labels(&values[j, 0], column.size, edges.data(), edges.size(), &out[j, 0])
-    return labels, repeats.view(bool)
+    return labels
 
 
 cdef void write_labels(

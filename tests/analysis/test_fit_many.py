@@ -60,6 +60,22 @@ def test_plain_responses_of_sir_need_no_single_fit(monkeypatch):
     assert_allclose(csdr.fit_many(csdr.SIR(2), dependent, WIDE).components, expected, atol=1e-8)
 
 
+@pytest.mark.parametrize("rows", [50, 300, 3000])
+def test_counts_codes_and_classes_of_sir_need_no_single_fit(monkeypatch, rows):
+    X, y, _ = make_data(rows)
+    rng, ranks = np.random.default_rng(0), y.argsort().argsort()
+    counts = [rng.poisson(mean * np.exp(y / 4)) for mean in (0.5, 3, 8, 40)]
+    codes = [ranks * k // rows * 5 % k for k in (3, 14, 24)]
+    table = pd.DataFrame(dict(enumerate([y > 0, *counts, *codes])))
+    singles = [csdr.SIR().fit(X, own) for _, own in table.items()]
+    monkeypatch.delattr(responses.Fitter, "_alone")
+    fits = csdr.fit_many(csdr.SIR(), X, table)
+    assert_allclose(fits.p_value, [single.dimension_test().p_value[0] for single in singles])
+    assert_array_equal(fits.n_components, [single.n_components_ for single in singles])
+    for found, single in zip(fits.components, singles, strict=True):
+        assert_allclose(found[: single.n_components_], single.components_, atol=1e-8)
+
+
 @pytest.mark.usefixtures("simd_path")
 @pytest.mark.parametrize("n_components", ["auto", 2])
 @pytest.mark.parametrize(
