@@ -194,6 +194,7 @@ def test_it_warns_if_it_does_not_converge(monkeypatch):
         ForwardSDR(2).fit(*make("ratio", 5000, 10, 0)[:2])
 
 
+@pytest.mark.filterwarnings("error")
 def test_steps_end_when_the_evidence_stops_rising(monkeypatch):
     descend, expected = model.descend, ForwardSDR(2).fit(X, y).components_
     monkeypatch.setattr(model, "descend", lambda *given: (*descend(*given)[:3], np.inf))
