@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from csdr._design.kernels import KERNELS
 from csdr._methods.modelled import Modelled, Solution, on_z_scale
@@ -104,11 +105,19 @@ class Normals:
         hessian = hessian - outer(slopes, slopes).reshape(count, d, k, d, k).transpose(
             0, 1, 4, 3, 2
         )
-        values, vectors = np.linalg.eigh(hessian.reshape(count, d * k, d * k))
-        gradient = (weights * slopes).sum(axis=1).reshape(count, 1, -1) @ vectors
-        steps = -gradient / np.maximum(np.abs(values[:, np.newaxis]), np.abs(gradient) + 1e-12)
-        moves = (steps @ vectors.mT).reshape(count, d, k) @ axes[:, d:]
-        return moves, -(steps * gradient).sum(axis=(1, 2))
+        gradient = (weights * slopes).sum(axis=1).reshape(count, -1)
+        steps = np.array(list(map(_step, hessian.reshape(count, d * k, d * k), gradient)))
+        return steps.reshape(count, d, k) @ axes[:, d:], -np.vecdot(steps, gradient)
+
+
+def _step(hessian: Floats, gradient: Floats) -> Floats:
+    """Newton's, but downhill and at most 1 along each axis of the Hessian."""
+    _, step, indefinite = dposv(hessian, -gradient)
+    if not indefinite and step @ step <= 1:
+        return step
+    values, vectors = np.linalg.eigh(hessian)
+    along = gradient @ vectors
+    return vectors @ (-along / np.maximum(np.abs(values), np.abs(along) + 1e-12))
 
 
 def _rare_axes(whitened: _core.Whitened) -> Floats:
