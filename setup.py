@@ -31,7 +31,7 @@ def extension(name: str, sources: list[str]) -> Pybind11Extension:
 
 cython = [
     extension(name, [f"csdr/_native/{name}.pyx"])
-    for name in ("_labels", "_lapack", "_quantiles", "_roots", "_scores")
+    for name in ("_labels", "_lapack", "_quantiles", "_risk", "_roots", "_scores")
 ]
 setup(
     ext_modules=[

@@ -16,7 +16,7 @@ import csdr
 from csdr._design.design import Layout
 from csdr._design.kernels import KERNELS
 from csdr._moments.moments import Moments
-from csdr._native import _core, _labels, _quantiles, _scores
+from csdr._native import _core, _labels, _quantiles, _risk, _scores
 
 WILD = st.sampled_from([0.0, -0.0, 1.0, 2.0, -3.0, 0.1, 1e-300, 1e-30, 1e30, 1e140])
 ANY = WILD | st.sampled_from([np.nan, np.inf, -np.inf, 1e308])
@@ -148,6 +148,24 @@ def test_the_cython_modules_check_their_arguments(data, n, count):
         _scores.rank_scores(*np.atleast_2d(values, other, np.empty(n)), np.empty((1, 3, n)))
 
 
+@settings(max_examples=200)
+@given(st.data(), st.integers(0, 6), st.integers(0, 3), st.integers(0, 3))
+def test_the_sum_over_events_is_its_definition_or_an_error(data, n, p, count):
+    rng = np.random.default_rng(0)
+    rows, weights, shares = rng.normal(size=(n, p)), rng.uniform(1, 2, (2, n)), rng.random(count)
+    places = data.draw(arrays(np.intp, (4, count), elements=st.integers(-1, n + 1)))
+    if data.draw(st.booleans()):
+        places = np.sort(places.clip(0, n - 1))
+        places[3] = np.maximum(places[2], places[3]) + 1
+    with suppress(ValueError):
+        found, expected = _risk.sum_over_events(rows, weights, shares, places), np.zeros((p, p))
+        for share, (i, a, b, c) in zip(shares, places.T, strict=True):
+            risk = np.average(rows[a:], 0, weights[0, a:])
+            near = np.average(rows[b:c], 0, weights[1, b:c])
+            expected += share * np.outer(rows[i] - risk, near - risk)
+        assert np.abs(found - expected).max() < 1e-12
+
+
 def test_mismatched_arguments_are_named():
     X, _, _ = make_data(6, 2)
     cells, groups = np.array([0, 1] * 3, np.int32), np.zeros(2, np.int32)
@@ -159,6 +177,8 @@ def test_mismatched_arguments_are_named():
         (lambda: rows.reweighted(np.ones((2, 5))), "one entry for each row"),
         (lambda: rows.permuted(np.full((2, 6), 6)), "out of range"),
         (lambda: _core.project([X], None, np.zeros(3), np.zeros((1, 2)), 1), "X's columns"),
+        (lambda: _core.fourth_moments(X, X[1:], X, X, X[:, 0].copy()), "match the scores"),
+        (lambda: _quantiles.label_rows(X, X, np.ones(5, np.intp)), "number of slices"),
         (lambda: _core.use_simd_path("mmx"), "cannot run here"),
     ]:
         with pytest.raises(ValueError, match=message):
