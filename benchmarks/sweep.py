@@ -59,7 +59,7 @@ def selections() -> Rows:
     cases = [(300, p, 1, "sir", 3) for p in (2, 5, 13)]
     cases += [(1000, p, 2, "sir", 3) for p in (37, 100, 160, 161, 400)]
     cases += [(400, 15, d, "sir", 6) for d in (1, 3, 5)]
-    cases += [(n, p, 2, "save", 3) for n, p in ((300, 9), (1000, 37), (2000, 80), (2000, 81))]
+    cases += [(n, p, 2, "save", 3) for n, p in ((300, 9), (1000, 37), (2000, 80), (2000, 120))]
     cases += [(n, 20, 2, "sir", 3) for n in (10_000, 10_001)]
     for n, p, d, kernel, n_w_slices in cases:
         X, y, W = linear_data(n, p)

@@ -83,7 +83,7 @@ def many_row(work: str, estimator: Any, looped: Any, n: int, p: int, count: int)
 def many() -> Rows:
     for work, cls, count in (
         ("SIR with its test", csdr.SIR, 10_000),
-        ("Soft envelope", csdr.SoftEnvelopeSDR, 2000),
+        ("Soft envelope", csdr.SoftEnvelopeSDR, 10_000),
     ):
         yield many_row(work, cls(1), cls(1, n_jobs=1), 500, 20, count)
     grid, raced = searches(1, 0)

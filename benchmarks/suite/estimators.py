@@ -1,6 +1,7 @@
 """The asv suite: time and peak memory of every public estimator, selector and function."""
 
 import numpy as np
+import pandas as pd
 
 import csdr
 from csdr.datasets import load_pima, make_paper_model
@@ -166,6 +167,25 @@ class DidWHelp(OnPaperModel):
         csdr.did_w_help(csdr.SoftEnvelopeSDR(), self.X, self.y, W=self.W, random_state=0)
 
 
+class StreamsAndFrames(OnPaperModel):
+    def setup(self):
+        self.draw("large")
+        self.frame = pd.DataFrame(self.X).add_prefix("x")
+        self.row, self.fitted = self.frame[:1], csdr.SIR(2).fit(self.frame, self.y)
+
+    def time_small_chunks(self):
+        stream = csdr.SIR(2, slice_edges=np.linspace(-2, 2, 9))
+        for start in range(0, 20_000, 200):
+            stream.partial_fit(self.X[start : start + 200], self.y[start : start + 200])
+        stream.transform(self.X[:1])
+
+    def time_fit_of_a_frame(self):
+        csdr.SIR(2).fit(self.frame, self.y)
+
+    def time_transform_of_one_row(self):
+        self.fitted.transform(self.row)
+
+
 class Predictors(OnPaperModel):
     param_names = ("predictor", "size")
     params = (["SDRRegressor", "SDRClassifier"], list(SIZES))
@@ -208,9 +228,13 @@ class ManyResponses(OnPaperModel):
         self.draw("small")
         count, self.extras = (10_000, {}) if name == "SIR" else (200, {"W": self.W})
         self.Y = self.y[:, np.newaxis] + np.random.default_rng(0).standard_normal((250, count))
+        self.counts = np.random.default_rng(0).poisson(3 * np.exp(np.tanh(self.Y)))
 
     def time_fit_many(self, name):
         csdr.fit_many(getattr(csdr, name)(), self.X, self.Y, **self.extras)
+
+    def time_fit_many_counts(self, name):
+        csdr.fit_many(getattr(csdr, name)(), self.X, self.counts, **self.extras)
 
     def peakmem_fit_many(self, name):
         self.time_fit_many(name)
