@@ -31,7 +31,18 @@ void convert_columns(Columns columns, Index rows, double* out, Index stride) {
     if (columns.count < kColumns)
       return convert_columns<T, kColumns - 1>(columns, rows, out, stride);
   }
-  for (Index i = 0; i < rows; ++i) {
+  Index i = 0;
+  // Two adjacent rows at a time, which the compiler transposes in registers.
+  for (; i + 2 <= rows && columns.row_stride == sizeof(T); i += 2) {
+    T pairs[kColumns][2];
+    for (Index j = 0; j < kColumns; ++j) {
+      std::memcpy(pairs[j], columns.first_row[j] + i * sizeof(T), sizeof pairs[j]);
+    }
+    for (Index k = 0; k < 2; ++k) {
+      for (Index j = 0; j < kColumns; ++j) out[(i + k) * stride + j] = pairs[j][k];
+    }
+  }
+  for (; i < rows; ++i) {
     for (Index j = 0; j < kColumns; ++j) {
       out[i * stride + j] = read<T>(columns.first_row[j] + i * columns.row_stride);
     }
