@@ -254,7 +254,9 @@ def _survey(
         rows = _joined([*main, *(features for _, features in _w_groups(w_rules, part))])
         weighted, z = rows if part.weights is None else rows * part.weights, rows[..., 0, :]
         cubes = weighted[..., 0, :] * z * z
-        return [weighted @ rows.mT, weighted.sum(axis=-1), cubes.sum(axis=-1), np.vecdot(cubes, z)]
+        multiply = np.dot if rows.ndim == 2 else np.matmul  # which keeps the GIL for a small result
+        powers = cubes.sum(axis=-1), np.einsum("...i,...i", cubes, z)
+        return [multiply(weighted, rows.mT), weighted.sum(axis=-1), *powers]
 
     products, sums, cube, fourth = reduce(_add_each, in_order(of_chunk, starts, threads))
     total = targets.size.total

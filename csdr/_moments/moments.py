@@ -34,7 +34,8 @@ class Moments(NamedTuple):
         shift = self.origin - origin
         moved = self.weights[..., np.newaxis] * shift
         midway = add_up(self.sums + moved / 2, self.groups, self.scatters.shape[-3], axis=-2)
-        pair = np.stack([midway, np.broadcast_to(shift, midway.shape)], axis=-1)
+        pair = np.empty((*midway.shape, 2))
+        pair[..., 0], pair[..., 1] = midway, shift
         scatters = pair @ np.ascontiguousarray(pair[..., ::-1].mT)
         scatters += self.scatters
         return Moments(origin, self.weights, self.sums + moved, scatters, self.groups)
@@ -82,11 +83,11 @@ class Moments(NamedTuple):
 
 
 def add_up(values: Floats, labels: Labels, size: int, axis: int = 0) -> Floats:
-    by_label = np.moveaxis(values, axis, 0)
+    by_label = values.swapaxes(axis, 0)
     totals = np.zeros((size, *by_label.shape[1:]))
     if totals[:1].size < LOOPED_SIZE:
         np.add.at(totals, labels, by_label)
     else:
         for label, own in zip(labels, by_label, strict=True):
             totals[label] += own
-    return np.ascontiguousarray(np.moveaxis(totals, 0, axis))
+    return np.ascontiguousarray(totals.swapaxes(0, axis))
