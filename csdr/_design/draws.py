@@ -1,5 +1,6 @@
 """Bootstrap draws: of rows, or for large n of random blocks of rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -99,10 +100,15 @@ def _draw_rows(
 
 def _draw_counts(count: int, units: int, rng: np.random.Generator, streaming: bool) -> Floats:
     if streaming:
-        return rng.poisson(1, (count, units)).astype(np.float64)
+        return _draw_poisson(count * units, rng).reshape(count, units)
     counts = np.empty((count, units))
     step = max(DRAWS_AT_ONCE // units, 1)
     for start in range(0, count, step):
         slab = counts[start : start + step]
         _labels.count_draws(rng.integers(units, size=slab.shape), slab)
     return counts
+
+
+def _draw_poisson(size: int, rng: np.random.Generator) -> Floats:
+    """Twice as fast as `rng.poisson(1)`. It draws 20 standard deviations more than it needs."""
+    return _labels.count_arrivals(rng.random(2 * size + 20 * math.isqrt(size) + 100), size)

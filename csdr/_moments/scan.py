@@ -14,7 +14,7 @@ from csdr._moments.summary import Probe, Reweighted, Summary, widest
 from csdr._native import _core, _labels
 from csdr._native._labels import count
 from csdr._support.resources import check_memory, in_order
-from csdr._support.typing import Blocks, Floats
+from csdr._support.typing import Blocks, Floats, Indices
 
 # Features are made for about this many values at a time, so that they stay in cache.
 FEATURE_CHUNK = 1 << 18
@@ -99,7 +99,7 @@ def _take_probe(table: Table, design: Design, distances: Floats) -> Probe:
         importance = np.square(distances, out=distances)
         if design.tilts:
             importance *= 1 + design.tilts.values**2 / design.tilts.variance
-        rows, chance = _labels.sample_far_rows(importance, design.weights, design.probe_size)
+        rows, chance = sample_far_rows(importance, design.weights, design.probe_size)
     ones = np.ones(len(rows))
     weights = ones if design.weights is None else design.weights[rows]
     values = table.take(rows).to_array()
@@ -111,3 +111,24 @@ def _take_probe(table: Table, design: Design, distances: Floats) -> Probe:
         np.maximum(weights, 1) if design.size.repeats else ones,
         ones if design.size.repeats else weights,
     )
+
+
+def sample_far_rows(
+    importance: Floats, weights: Floats | None, size: int
+) -> tuple[Indices, Floats]:
+    """Take about `size` rows systematically, and give the chance that each had.
+
+    Two thirds of the sample go by weight times importance, and one third by weight alone.
+    """
+    sizes = importance if weights is None else np.multiply(importance, weights, out=importance)
+    weight, step = len(sizes) if weights is None else weights.sum(), np.inf
+    total, largest = sizes.sum(), sizes.max()
+    for _ in range(32):  # a row that is certain to be taken uses up only one place
+        floor = total / weight / 2 + 1e-100
+        before, step = step, (total + floor * weight) / size
+        if largest <= step or step > 0.9 * before:
+            break
+        total = np.minimum(sizes, step).sum()
+    sizes += floor if weights is None else floor * weights
+    rows = _labels.take_systematically(sizes, step)
+    return rows, np.minimum(sizes[rows] / step, 1)

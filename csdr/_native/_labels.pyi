@@ -20,13 +20,11 @@ def constant_in_cells(values: Floats, cells: Labels, keys: Floats) -> bool:
 def count_draws(draws: NDArray[np.int64], out: Floats) -> None:
     """Count how often each resample (a row of `draws`) drew each row."""
 
-def sample_far_rows(
-    importance: Floats, weights: Floats | None, size: int
-) -> tuple[Indices, Floats]:
-    """Take about `size` rows systematically, and give the chance that each had.
+def count_arrivals(uniforms: Floats, size: int) -> Floats:
+    """Return so many Poisson counts of mean 1. Each uses one more uniform number than it counts."""
 
-    Two thirds of the sample go by weight times importance, and one third by weight alone.
-    """
+def take_systematically(sizes: Floats, step: float) -> Indices:
+    """Take a row each time that the running total of the sizes, each at most a step, passes one."""
 
 def count(labels: Labels) -> int:
     """Return the number of labels, if they run from 0 without gaps."""

@@ -1,7 +1,7 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True
 """Integer labels: from users' levels, from pairs of labels, and from draws of rows."""
 
-from libc.math cimport INFINITY, isnan
+from libc.math cimport exp, isnan
 from libc.stdint cimport int32_t, int64_t
 from libcpp.string_view cimport string_view
 from libcpp.unordered_map cimport unordered_map
@@ -101,34 +101,39 @@ def count_draws(const int64_t[:, ::1] draws, double[:, ::1] out):
                 out[resample, draws[resample, i]] += 1
 
 
-def sample_far_rows(const double[::1] importance, const double[::1] weights, Py_ssize_t size):
-    cdef Py_ssize_t n = importance.shape[0], i, _
-    if size < 1 or (weights is not None and weights.shape[0] != n):
-        raise ValueError("There must be one weight for each row, and room for a row.")
-    cdef double weight, total, weight_sum, largest, floor = 0, step = INFINITY, before, reached, own
-    cdef vector[Py_ssize_t] rows
-    cdef vector[double] chances
+def count_arrivals(const double[::1] uniforms, Py_ssize_t size):
+    counts = np.zeros(size)
+    cdef double[::1] out = counts
+    cdef double[2] products = [0, 1]
+    cdef double limit = exp(-1)
+    cdef Py_ssize_t i = 0, filled = 0, arrivals = 0, ended = 1
     with nogil:
-        for _ in range(32):  # a row that is certain to be taken uses up only one place
-            total = weight_sum = largest = 0
-            for i in range(n):
-                weight = 1 if weights is None else weights[i]
-                total += min(weight * importance[i], step)
-                largest = max(largest, weight * importance[i])
-                weight_sum += weight
-            floor = total / weight_sum / 2 + 1e-100
-            before, step = step, (total + floor * weight_sum) / size
-            if largest <= step or step > 0.9 * before:
-                break
-        reached = step / 2
-        for i in range(n):
-            own = min((1 if weights is None else weights[i]) * (importance[i] + floor), step)
-            reached += own
+        # Knuth's method, without the branch that would be mispredicted once a count.
+        while filled < size and i < uniforms.shape[0]:
+            products[0] = products[ended] * uniforms[i]
+            ended = products[0] <= limit
+            out[filled] = arrivals
+            arrivals = (arrivals + 1) & (ended - 1)
+            filled += ended
+            i += 1
+    return counts
+
+
+def take_systematically(const double[::1] sizes, double step):
+    cdef double reached = step / 2
+    cdef vector[Py_ssize_t] rows
+    cdef Py_ssize_t i = 0
+    with nogil:
+        while i < sizes.shape[0]:
+            reached += min(sizes[i], step)
+            i += 1
+            while reached < step and i < sizes.shape[0]:  # no call here, so all stays in registers
+                reached += min(sizes[i], step)
+                i += 1
             if reached >= step:
-                rows.push_back(i)
-                chances.push_back(own / step)
+                rows.push_back(i - 1)
                 reached -= step
-    return np.array(rows, np.intp), np.array(chances)
+    return np.array(rows, np.intp)
 
 
 def count(const int32_t[::1] labels):

@@ -140,7 +140,8 @@ def test_the_cython_modules_check_their_arguments(data, n, count):
         lambda: _quantiles.label(values, other),
         lambda: _quantiles.label_within(values, other, groups, 5, count),
         lambda: _labels.combine(groups, groups[::-1].copy())[0],
-        lambda: _labels.sample_far_rows(values.copy(), other, count)[0],
+        lambda: _labels.take_systematically(values, count),
+        lambda: _labels.count_arrivals(values, count),
     ):
         with suppress(ValueError):
             assert call().ndim == 1
