@@ -141,6 +141,63 @@ def confounding(runs: int) -> None:
     print_table(f"True nulls rejected at 5%, in %: d = 0 / a feature ({runs} runs)", head, rows)
 
 
+def _levels(rows: int) -> Any:
+    def confounder(rng: np.random.Generator, n: int) -> tuple[np.ndarray, ...]:
+        W = rng.integers(n // rows, size=n)
+        return W.astype(str), rng.standard_normal(n // rows)[W]
+
+    return confounder
+
+
+def _columns(count: int, effect: Any = np.positive) -> Any:
+    def confounder(rng: np.random.Generator, n: int) -> tuple[np.ndarray, ...]:
+        W = rng.standard_normal((n, count))
+        return W, effect(W.sum(axis=1) / count**0.5)
+
+    return confounder
+
+
+SPREADERS = {  # each gives W, and its effect on y, on X and on twice the log of X's spread
+    "one column": _columns(1),
+    "a wave": _columns(1, lambda W: 1.5 * np.sin(2 * W)),
+    "three columns": _columns(3),
+    "six columns": _columns(6),
+    "sites of 8 rows": _levels(8),
+    "sites of 25 rows": _levels(25),
+}
+RESPONSES = {
+    "continuous": lambda effect, rng: rng.normal(effect),
+    "two classes": lambda effect, rng: rng.normal(effect) > 0.5,
+    "two, weakly": lambda effect, rng: rng.normal(effect, 4) > 0.5,
+    "four classes": lambda effect, rng: np.digitize(rng.normal(effect), [-1, 0, 1]).astype(str),
+    "counts": lambda effect, rng: rng.poisson(np.exp(effect - 1)),
+    "mostly zero": lambda effect, rng: rng.normal(effect - 0.5).clip(0),
+}
+
+
+def spread_trial(spreader: str, response: str, n: int, rng: np.random.Generator) -> list[bool]:
+    """W sets the first feature's spread, and y's slices cannot be made to ignore W."""
+    (W, effect), X = SPREADERS[spreader](rng, n), rng.standard_normal((n, P))
+    X[:, 0] = effect + np.exp(effect / 2) * X[:, 0]
+    fit = csdr.PartialSAVE(1).fit(X, RESPONSES[response](effect, rng), W=W)
+    p_values = fit.dimension_test(max_dimension=0).p_value[0], fit.coordinate_test([0]).p_value[0]
+    return [p < 0.05 for p in p_values]
+
+
+def spread(runs: int) -> None:
+    def rates(*case: Any) -> str:
+        found = mean_over(runs, case, partial(spread_trial, *case))
+        return " / ".join(f"{100 * rate:.1f}" for rate in found)
+
+    rows = (
+        [spreader, f"{n:,}", *(rates(spreader, response, n) for response in RESPONSES)]
+        for spreader in SPREADERS
+        for n in (300, 2000, 20_000)
+    )
+    title = f"Partial SAVE: true nulls rejected at 5%, in %: d = 0 / a feature ({runs} runs)"
+    print_table(title, ("W", "Rows", *RESPONSES), rows)
+
+
 def coverage_trial(
     estimator: Any, n: int, p: int, rho: float, rng: np.random.Generator
 ) -> list[float]:
@@ -232,7 +289,7 @@ def main() -> None:
     parser.add_argument(
         "sections",
         nargs="*",
-        help="levels, large, confounding, coverage, designs or design-coverage",
+        help="levels, large, confounding, spread, coverage, designs or design-coverage",
     )
     parser.add_argument("--quick", action="store_true", help="two runs of each")
     arguments = parser.parse_args()
@@ -240,6 +297,7 @@ def main() -> None:
         "levels": (partial(levels, n=500), 2000),
         "large": (partial(levels, n=20_000), 500),
         "confounding": (confounding, 1000),
+        "spread": (spread, 400),
         "coverage": (coverage, 400),
         "designs": (designs, 1000),
         "design-coverage": (design_coverage, 300),

@@ -5,11 +5,12 @@ import numpy as np
 from csdr._data.targets import Targets
 from csdr._data.variables import Variable
 from csdr._design.adjusters import Adjusters, binned_parts, fitted_parts
+from csdr._design.balance import balanced, propensity
 from csdr._design.design import Design, Layout, Rules
 from csdr._design.slicing import choose_w_slices, combine_all, slice_column, slice_response
 from csdr._native import _labels, _quantiles
 from csdr._native._labels import count
-from csdr._support.typing import Floats, Labels, totals_by
+from csdr._support.typing import Floats, Indices, Labels, totals_by
 
 LEAST_STRATUM_ROWS = 15  # a row's rank among fewer says too little of its y
 ROWS_PER_VALUE = 6  # with two rows for each slice of y, a value that repeats is a stratum
@@ -27,21 +28,23 @@ def partial_design(targets: Targets, rules: Rules, columns: int) -> Design:
         for j, variable in enumerate(targets.w)
         if (rules.adjusts or j in unsliced) and _varies_inside(variable, counts.get(j, 1))
     ]
-    features = Adjusters(binned_parts(targets.binned) + fitted_parts(targets, curved, unsliced))
-
-    strata = _strata(targets, [targets.w[j] for j in curved], w) if rules.adjusts else w
-    places = slice_response(targets, rules.n_slices, within=strata)
+    fitted, by_slice = fitted_parts(targets, curved, unsliced), rules.kernel.by_slice
+    features, strata = Adjusters(binned_parts(targets.binned) + fitted), w
+    if rules.adjusts and curved and (by_slice or not all(y.levels for y in targets.y)):
+        strata = _strata(targets, [targets.w[j] for j in curved], w)
+    if rules.adjusts and fitted and by_slice:
+        strata = _narrowed(targets, strata, _score(targets, curved, unsliced, Adjusters(fitted)))
+    places, families = slice_response(targets, rules.n_slices, within=strata), w
+    if by_slice and (rules.finds_codes or strata is not w):
+        families = _families(targets, w, strata, places, columns, rules.finds_codes)
+        w = _labels.combine(w, families)[0]
     cells, rows = _labels.combine(w, places)
-    w, places = w[rows], places[rows]
-    families = w
-    if rules.kernel.by_slice and rules.finds_codes:
-        sizes = totals_by(cells, targets.weights) * (targets.size.observations / targets.size.total)
-        families = _families(w, totals_by(w, sizes), columns)
+    w, places, families = w[rows], places[rows], families[rows]
     joint, first_cells = _labels.combine(families, places)
     y = np.arange(len(w), dtype=np.int32) - w.searchsorted(w).astype(np.int32)
     return Design(
         Layout(columns, y, w, joint, families[first_cells]),
-        rules.scatter(len(y), columns).groups(y),
+        joint if by_slice and len(curved) > 1 else rules.scatter(len(y), columns).groups(y),
         targets.size,
         cells,
         targets.weights,
@@ -61,8 +64,6 @@ def _strata(targets: Targets, curved: list[Variable], w: Labels) -> Labels:
     The regression on W mends only the mean of X. This keeps its spread from passing for signal.
     """
     n = targets.size.observations
-    if not curved or all(variable.levels for variable in targets.y):
-        return w
     if len(curved) == 1:
         values = _quantiles.few_distinct(
             curved[0].values, min(int(n / ROWS_PER_VALUE), MOST_VALUES)
@@ -79,11 +80,42 @@ def _strata(targets: Targets, curved: list[Variable], w: Labels) -> Labels:
     return w
 
 
-def _families(w: Labels, rows: Floats, columns: int) -> Labels:
+def _score(targets: Targets, curved: list[int], unsliced: list[int], features: Adjusters) -> Floats:
+    """Along which y follows W inside its slices."""
+    if len(curved) == 1 and not unsliced:
+        return targets.w[curved[0]].values
+    return propensity(features, slice_response(targets, 3), targets.weights)
+
+
+def _narrowed(targets: Targets, strata: Labels, score: Floats) -> Labels:
+    """A few rows of large spread can decide a covariance, so its strata are as narrow as can be."""
+    pieces = int(targets.size.observations / count(strata) / LEAST_STRATUM_ROWS)
+    if pieces < 2:
+        return strata
+    inner = _quantiles.label_within(score, targets.weights, strata, count(strata), pieces)
+    return _labels.combine(strata, inner)[0]
+
+
+def _families(
+    targets: Targets, w: Labels, strata: Labels, places: Labels, columns: int, pools: bool
+) -> Labels:
+    """Of each row. The covariances of y's slices are compared inside a family."""
+    cells, rows = _labels.combine(strata, places)
+    shares = totals_by(cells, targets.weights) / targets.size.total
+    families, in_stratum, places = w[rows], strata[rows], places[rows]
+    if pools:
+        slices = np.bincount(families[_labels.combine(families, places)[1]])
+        sizes = totals_by(families, shares) * targets.size.observations
+        families = _pooled(sizes, slices * (columns + 1))[families]
+    table, by_stratum = np.zeros((count(strata), count(places))), np.empty(count(strata), np.int32)
+    table[in_stratum, places], by_stratum[in_stratum] = shares * targets.size.effective, families
+    return balanced(by_stratum, table, 2 * (columns + 1))[strata]
+
+
+def _pooled(rows: Floats, needed: Indices) -> Labels:
     """Slices of W with too few rows for covariances share theirs with others of their size."""
-    small = rows <= np.bincount(w) * (columns + 1) + 1e-6
-    pooled = small | (len(rows) > MOST_SEPARATE_SLICES)
+    pooled = (rows <= needed + 1e-6) | (len(rows) > MOST_SEPARATE_SLICES)
     classes = np.digitize(rows.round(6), SIZE_CLASSES)
     own = len(SIZE_CLASSES) + 1 + np.arange(len(rows))
-    families = np.where(pooled, classes, own).astype(np.int32)[w]
+    families = np.where(pooled, classes, own).astype(np.int32)
     return _labels.combine(families, families)[0]

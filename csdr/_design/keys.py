@@ -3,7 +3,7 @@
 from csdr._data.targets import Targets
 from csdr._data.variables import Variable
 from csdr._design.codes import MOST_CODES
-from csdr._design.design import Design, Rules
+from csdr._design.design import Design, Rules, Scatter
 from csdr._native import _labels, _quantiles
 
 # A numeric column with no edges is taken for levels while it has no more values than slices,
@@ -19,6 +19,8 @@ def keys_of_fit(targets: Targets, rules: Rules, design: Design) -> Targets | Non
     """
     cells, n_cells = design.cells, len(design.layout.y)
     if 2 * n_cells > targets.size.n_rows:
+        return None
+    if rules.needed_scatter is Scatter.BY_CELL and _labels.count(design.groups) < n_cells:
         return None
     if any(_quantiles.few_distinct(variable.values, n_cells) is None for variable in targets.y):
         return None
