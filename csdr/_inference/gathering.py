@@ -13,6 +13,7 @@ from csdr._inference.tails import (
 )
 from csdr._moments.sample import Sample, Spectrum
 from csdr._moments.summary import Probe, Tails
+from csdr._support.typing import totals_by
 
 
 def gather_evidence(kernel: Kernel, sample: Sample, spectrum: Spectrum) -> Evidence | None:
@@ -60,7 +61,7 @@ def _clustered_rows(evidence: Evidence, sample: Sample) -> ClusteredRows:
 
 
 def _measure(evidence: Evidence, sample: Sample, probe: Probe) -> Tails:
-    kernel, tilts, slope = evidence.kernel, sample.design.tilts, None
+    kernel, tilts, slope, in_family = evidence.kernel, sample.design.tilts, None, None
     if tilts:
         factors = probe.tilts / tilts.variance**0.5
         if not tilts.residual:
@@ -69,8 +70,11 @@ def _measure(evidence: Evidence, sample: Sample, probe: Probe) -> Tails:
         sizes = evidence.n * sample.whitened.slices(kernel.compiled)[0]
         centred = kernel.null_law is NullLaw.COVARIANCES
         effects = evidence.eigenbasis().noise.effects if evidence.squares else 1.0
-        by_slice = permutation_coefficients(sizes, evidence.groups, centred, effects)[0] / sizes
-        factors = by_slice[evidence.layout.slices(kernel)[probe.cells]]
+        groups, slices = evidence.groups, evidence.layout.slices(kernel)[probe.cells]
+        coefficients = permutation_coefficients(sizes, groups, centred, effects)[0]
+        factors = (coefficients / sizes)[slices]
+        if groups.any():
+            in_family = (totals_by(groups, coefficients) / totals_by(groups, sizes))[groups[slices]]
     found = measure_tails(
         evidence.scores(probe),
         evidence.directions,
@@ -80,6 +84,7 @@ def _measure(evidence: Evidence, sample: Sample, probe: Probe) -> Tails:
         factors,
         slope,
         bool(tilts),
+        in_family=in_family,
     )
     counted, size = probe.weights * factors**2, sample.design.size
     weighted = tilts and size.uneven and counted.any()

@@ -45,8 +45,12 @@ def measure_tails(
     factors: Floats,
     slope: Floats | None,
     hessian: bool,
+    in_family: Floats | None = None,
 ) -> list[Floats]:
-    """For pHd, `factors` is the standardised e, and `slope` is None if e is a residual."""
+    """For pHd, `factors` is the standardised e, and `slope` is None if e is a residual.
+
+    `in_family` has the mean factor of each row's family: rows are alike only inside one.
+    """
     shares = probe.weights / probe.weights.sum()
     # Under uneven sampling weights a row counts by its weight twice.
     twice = shares * probe.sampling / (shares @ probe.sampling)
@@ -58,6 +62,9 @@ def measure_tails(
         cells = np.unique(probe.cells, return_inverse=True)[1]
         alike = twice * (totals_by(cells, shares) / totals_by(cells, twice))[cells] ** 2
         alike, selves = alike / alike.sum(), counted / total
+    if in_family is not None:
+        alike = alike * in_family / (alike @ in_family)
+        selves = selves if np.ptp(probe.sampling) else alike
     alone = (counted / total if hessian else selves) ** 2 / probe.copies
     if hessian:
         weights = np.column_stack([twice, alike, alone, (twice / total) ** 2 / probe.copies])

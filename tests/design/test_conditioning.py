@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from calibration import CONFOUNDERS, confounded_trial
+from calibration import CONFOUNDERS, RESPONSES, SPREADERS, confounded_trial, spread_trial
 from numpy.testing import assert_allclose
 from oracles import baseline
 from scipy.linalg import eigh, orth
@@ -63,6 +63,51 @@ def test_level_under_confounding(cls, confounder):
     rng = np.random.default_rng(0)
     rates = np.mean([confounded_trial(cls(1), confounder, 500, False, rng) for _ in range(200)], 0)
     assert ((rates > 0.005) & (rates < 0.1)).all()  # three standard errors about 0.05
+
+
+@pytest.mark.parametrize(
+    ("spreader", "response"),
+    [
+        ("one column", "two classes"),
+        ("a wave", "four classes"),
+        ("three columns", "mostly zero"),
+        ("six columns", "continuous"),
+        ("six columns", "two classes"),
+        ("sites of 8 rows", "two classes"),
+        ("sites of 25 rows", "counts"),
+    ],
+)
+@pytest.mark.simulation
+def test_a_spread_that_follows_w_is_no_signal(spreader, response):
+    rng = np.random.default_rng(0)
+    assert np.mean([spread_trial(spreader, response, 2000, rng) for _ in range(150)]) < 0.1
+
+
+@pytest.mark.simulation
+def test_families_with_more_slices_count_for_more_in_the_null_law():
+    rng = np.random.default_rng(0)
+    assert np.mean([spread_trial("a wave", "counts", 20_000, rng)[1] for _ in range(100)]) < 0.12
+
+
+@pytest.mark.parametrize("spreader", SPREADERS)
+@pytest.mark.parametrize("response", ["two classes", "four classes", "counts"])
+def test_balanced_families_keep_the_signal_and_ignore_the_order_of_rows(spreader, response):
+    rng = np.random.default_rng(0)
+    (W, effect), X = SPREADERS[spreader](rng, 3000), rng.standard_normal((3000, 4))
+    y, copies = RESPONSES[response](effect + np.abs(X[:, 1]), rng), rng.integers(1, 3, 3000)
+    found = csdr.PartialSAVE(1, weight_type="frequency").fit(X, y, W=W, sample_weight=copies)
+    assert csdr.trace_correlation(found.components_, np.eye(4)[1]) > 0.9
+    rows = rng.permutation(np.arange(3000).repeat(copies))
+    assert_same_fit(found, clone(found).fit(X[rows], y[rows], W=W[rows]), 1e-7)
+
+
+def test_a_stream_of_sites_is_balanced_as_fit_is():
+    rng = np.random.default_rng(0)
+    (W, effect), X = SPREADERS["sites of 25 rows"](rng, 1500), rng.standard_normal((1500, 4))
+    y, stream = rng.normal(effect + np.abs(X[:, 1])) > 1, csdr.PartialSAVE(1)
+    for rows in np.array_split(np.arange(1500), 3):
+        stream.partial_fit(X[rows], y[rows], W=W[rows])
+    assert_same_fit(stream, clone(stream).fit(X, y, W=W), 1e-7)
 
 
 @PARTIAL

@@ -18,6 +18,8 @@ from support import ESTIMATORS, SLICED, assert_same_fit, each, extras, fit, make
 import csdr
 from csdr._data.targets import SampleSize
 from csdr._estimators.persistence import PICKLE_FORMAT
+from csdr._inference import gathering
+from csdr._inference.tails import measure_tails
 from csdr._moments import scan
 from csdr._moments.summary import Probe
 
@@ -59,10 +61,11 @@ def assert_same_results(found, recorded, refitted):
     "path", sorted(STORED.glob("*/cases/*")), ids=lambda path: f"{path.parts[-3]}-{path.stem}"
 )
 def test_stored_cases_give_what_they_gave(path, monkeypatch):
-    if path.parts[-3] == "format1":  # it lacks what weights' effects and products' tests need
+    if path.parts[-3] == "format1":  # it lacks the moments for weights, products and families
         monkeypatch.setattr(SampleSize, "uneven", False)
         monkeypatch.setattr(scan, "Probe", lambda *fields: Probe(*fields[:-1], fields[-1] ** 0))
         monkeypatch.setattr("csdr._inference.square_laws.products_test", lambda *_: None)
+        monkeypatch.setattr(gathering, "measure_tails", lambda *given, **_: measure_tails(*given))
     case, record = CASES[path.stem], pickle.loads(path.read_bytes())
     stored = pickle.loads(record["estimator"])
     assert stored.get_params(deep=False).keys() == type(stored)().get_params().keys()
