@@ -11,6 +11,7 @@ from sklearn.base import clone
 from support import assert_same_directions, assert_same_fit, fit, make_data
 
 import csdr
+from csdr._design.balance import balanced
 
 PARTIAL = pytest.mark.parametrize("cls", [csdr.PartialSIR, csdr.PartialSAVE])
 
@@ -99,6 +100,13 @@ def test_balanced_families_keep_the_signal_and_ignore_the_order_of_rows(spreader
     assert csdr.trace_correlation(found.components_, np.eye(4)[1]) > 0.9
     rows = rng.permutation(np.arange(3000).repeat(copies))
     assert_same_fit(found, clone(found).fit(X[rows], y[rows], W=W[rows]), 1e-7)
+
+
+@pytest.mark.parametrize(("slope", "splits"), [(0, False), (0.04, True)])
+def test_a_family_is_split_for_a_slow_trend_but_not_for_chance(slope, splits):
+    cases = np.random.default_rng(0).binomial(15, 0.5 + slope * np.linspace(-1, 1, 1000))
+    families = balanced(np.zeros(1000, np.int32), 1.0 * np.column_stack([cases, 15 - cases]), 10)
+    assert families.any() == splits
 
 
 def test_a_stream_of_sites_is_balanced_as_fit_is():

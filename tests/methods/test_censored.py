@@ -44,6 +44,15 @@ def test_cpsir_against_a_plain_loop(y):
     assert_same_directions(found.components_, directions)
 
 
+def test_cpsir_resamples_as_a_plain_loop_does():
+    rng, replicates = np.random.default_rng(0), []
+    found = csdr.bootstrap_intervals(csdr.CPSIR(1), X, TIED, n_bootstrap=20, random_state=0)
+    for rows in np.sort(rng.integers(400, size=(20, 400))):
+        first = plain_cpsir(X[rows], TIED["time"][rows], TIED["event"][rows])[1][0]
+        replicates.append(first * (400 / 399) ** 0.5 * np.sign(first @ found.estimate[0]))
+    assert_allclose(found.standard_error[0], np.std(replicates, axis=0, ddof=1))
+
+
 @pytest.mark.skipif(not (SHARED / "references").exists(), reason="the references are absent")
 def test_cpsir_against_orthodr():
     known = json.loads((SHARED / "references" / "cpsir_pbc.json").read_text())
