@@ -67,7 +67,7 @@ def solve_links(
 ) -> Equations:
     solved, drifts, covariances, total = [], [], [], np.zeros(())
     for old, own in zip(links, products, strict=True):
-        link, swept = solve_link(old.terms, own, old.strengths, old.free_noise, size, rounds)
+        link, swept = solve_link(old.terms, own, old.strengths, old.noise_share, size, rounds)
         m = len(link.coefficients)
         total = total + swept[m:, m + 1 :] / link.noise
         solved.append(link)

@@ -42,6 +42,11 @@ class Classes:
         first = int(len(codes) == 2)
         return cls(column, codes[first:, np.newaxis], logit(shares[first:, np.newaxis]))
 
+    @classmethod
+    def of_one(cls, rows: Rows, column: int, code: float) -> "Classes":
+        share = np.average(rows.y[column] == code, weights=rows.weights)
+        return cls(column, np.array([[code]]), logit(np.array([[share]])))
+
     @property
     def n_main(self) -> int:
         return len(self.codes)
@@ -50,7 +55,9 @@ class Classes:
         signs, count = np.where(rows.y[self.column] == self.codes, 1, -1), len(self.codes)
         counted = 1 if count == 1 else (count - 1) / count  # the links say the same thing twice
         weights = counted / 2 * rows.weights * expit(-signs * (values + self.offsets))
-        return [Channel(*own, False) for own in zip(values + 2 * signs, weights, strict=True)]
+        return [
+            Channel(*own, noise_share=0) for own in zip(values + 2 * signs, weights, strict=True)
+        ]
 
     def refit(self, rows: Rows, values: Floats, first: Link) -> Refit:
         own, odds = rows.y[self.column] == self.codes, values + self.offsets
@@ -83,7 +90,7 @@ class Counts:
         counts, means = self._counts_and_means(rows, values)
         middle = (counts + means) / 2
         weights = rows.weights * middle * self.shape / (self.shape + means)
-        return [Channel(values[0] + (counts - means) / middle, weights, False)]
+        return [Channel(values[0] + (counts - means) / middle, weights, noise_share=0)]
 
     def refit(self, rows: Rows, values: Floats, first: Link) -> Refit:
         counts, means = self._counts_and_means(rows, values)
@@ -136,7 +143,11 @@ class Times:
         expected = self.baseline[self._passed(rows)] * _rates(values[0])
         information = (expected + seen) / 2 + 1e-300
         return [
-            Channel(values[0] + (seen - expected) / information, rows.weights * information, False)
+            Channel(
+                values[0] + (seen - expected) / information,
+                rows.weights * information,
+                noise_share=0,
+            )
         ]
 
     def refit(self, rows: Rows, values: Floats, first: Link) -> Refit:

@@ -68,7 +68,8 @@ class Channel(NamedTuple):
 
     response: Floats
     weights: Floats
-    free_noise: bool = True  # the weights are inverse variances only up to a factor
+    # Of the rows, that measure a common factor of the variances. 0 if the weights are exact.
+    noise_share: float = 1
 
 
 class Link(NamedTuple):
@@ -77,7 +78,7 @@ class Link(NamedTuple):
     terms: Terms
     coefficients: Floats
     strengths: Floats
-    free_noise: bool
+    noise_share: float
     noise: float
     degrees: float  # of freedom
     misfit: float  # minus the log evidence of its channel, up to a constant
@@ -99,21 +100,22 @@ class Link(NamedTuple):
 
 
 def solve_link(
-    terms: Terms, products: Floats, strengths: Floats, free_noise: bool, size: float, rounds: int
+    terms: Terms, products: Floats, strengths: Floats, noise_share: float, size: float, rounds: int
 ) -> tuple[Link, Floats]:
     """The link, and the products with its terms swept out. `size` counts independent rows."""
+    size *= noise_share
     swept, strengths, determinant, degrees, penalty = _core.fit_link(
-        products, terms.shapes, strengths, size if free_noise else None, rounds
+        products, terms.shapes, strengths, size or None, rounds
     )
     m = len(terms.factors)
     left, weight = swept.item(m, m), products.item(0, 0) or 1
     total = max(products.item(m, m) - products.item(0, m) ** 2 / weight, left)
     noise, misfit, gain = 1.0, left, total - left
-    if free_noise:
+    if noise_share:
         noise, misfit, gain = left / size, size * math.log(left), size * math.log(total / left)
     misfit, gain, occam = (misfit + determinant) / 2, (gain - determinant) / 2, determinant / 2
     costs = misfit, gain, penalty / noise / 2, occam
-    return Link(terms, swept[:m, m], strengths, free_noise, noise, degrees, *costs), swept
+    return Link(terms, swept[:m, m], strengths, noise_share, noise, degrees, *costs), swept
 
 
 def fit_link(
@@ -121,4 +123,4 @@ def fit_link(
 ) -> Link:
     """`rounds` counts the steps towards the likeliest strengths."""
     products = _core.link_products(terms.factors, scores, channel.response, channel.weights)
-    return solve_link(terms, products, strengths, channel.free_noise, size, rounds)[0]
+    return solve_link(terms, products, strengths, channel.noise_share, size, rounds)[0]

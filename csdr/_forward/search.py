@@ -1,12 +1,15 @@
 """The search for the directions, which adds one at a time."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from csdr._forward.descent import Problem
+from csdr._forward.events import Classes
 from csdr._forward.family import Family, Part
 from csdr._forward.model import Model, refine, relink, settle, total_cost
+from csdr._forward.spikes import OffSpikes
 from csdr._forward.starts import (
     best_start,
     further_directions,
@@ -31,6 +34,7 @@ class Found(NamedTuple):
     cost: float  # minus the log posterior of its dimension
     supported: int  # the most directions that the evidence has favoured so far
     least_cost: float
+    deviance: float = math.inf  # that those directions leave
 
 
 class Search(NamedTuple):
@@ -38,6 +42,7 @@ class Search(NamedTuple):
     choices: list[list[Family]]  # for each column of y, the safest last
     guesses: list[Floats]
     columns: Floats  # of X, standardised, as directions of Z
+    most: int = MOST_DIMENSIONS  # that may be found, if no number is wanted
 
     @property
     def trend(self) -> Floats:
@@ -64,10 +69,10 @@ class Search(NamedTuple):
             return search._confirmed(found)
         best = found = search.grown(found, fully=True)
         patience = 2 if best.supported and problem.size < FEW_ROWS * rank else 1
-        while len(found.model.basis) < min(rank, MOST_DIMENSIONS, found.supported + patience):
+        while len(found.model.basis) < min(rank, self.most, found.supported + patience):
             found = search.grown(found, fully=True)
             best = found if found.supported == len(found.model.basis) else best
-        return best
+        return best._replace(supported=min(best.supported, self.most))
 
     def grown(self, found: Found, *, fully: bool) -> Found:
         problem, model, d = self.problem, found.model, len(found.model.basis) + 1
@@ -77,8 +82,11 @@ class Search(NamedTuple):
         starts = [np.vstack([model.basis, own]) for own in further]
         basis = best_start(problem, model, starts + [g[:d] for g in self.guesses if len(g) >= d])
         model, cost = self._fitted(basis, model, fully=fully)
-        supported = d if cost < found.least_cost else found.supported
-        return Found(model, cost, supported, min(cost, found.least_cost))
+        rank = len(problem.precision)
+        more, fewer = (_overfit(k * (rank - k), found.deviance) for k in (d, found.supported))
+        if cost + more - fewer < found.least_cost:
+            return Found(model, cost, d, cost, _deviance(problem, model))
+        return found._replace(model=model, cost=cost)
 
     def _fitted(self, basis: Floats, near: Model, *, fully: bool) -> tuple[Model, float]:
         parts = [
@@ -99,6 +107,28 @@ class Search(NamedTuple):
             return found
         cost = self._fitted(turn[1:] @ basis, found.model, fully=True)[1]
         return found if found.cost < cost else found._replace(supported=len(basis) - 1)
+
+
+def _deviance(problem: Problem, model: Model) -> float:
+    """What is left to fit, if y has classes. A row that has a number too adds 1."""
+    of_classes, others = 0.0, 0.0
+    for family, _, _, cost in model.parts:
+        own, share = (family.family, family.share) if isinstance(family, OffSpikes) else (family, 1)
+        if isinstance(own, Classes):
+            of_classes += 2 * cost
+        else:
+            others += share * problem.size
+    return of_classes + others if of_classes else math.inf
+
+
+def _overfit(coordinates: int, deviance: float) -> float:
+    """Half of Hurvich and Tsai's (1989) correction, with the deviance for the rows.
+
+    Where classes are nearly separated, Laplace's approximation misses that a further direction can
+    fit the few rows in doubt. Without this up to 70% of fits kept one; with all of it, true ones
+    were lost at ten rows a column.
+    """
+    return coordinates * (coordinates + 1) / max(deviance - coordinates - 1, 1) / 2
 
 
 def without_directions(problem: Problem, families: list[Family]) -> Model:

@@ -32,9 +32,7 @@ def slopes_of_w(sample: Sample) -> Floats | None:
     terms = Terms(
         np.zeros((shapes.shape[1], 0), np.int32), shapes / shapes.sum(axis=1, keepdims=True)
     )
-    return solve_link(terms, n * products, np.full(len(POWERS), 0.1), True, n, 12)[0].coefficients[
-        1:
-    ]
+    return solve_link(terms, n * products, np.full(len(POWERS), 0.1), 1, n, 12)[0].coefficients[1:]
 
 
 def helped_by_w(alone: Search, found: Found, problem: Problem, wanted: int | None) -> Found | None:

@@ -7,7 +7,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from csdr._data.targets import Targets
 from csdr._design.design import Design
-from csdr._forward.choices import families_of, for_the_mean
+from csdr._forward.choices import for_the_mean, parts_of
 from csdr._forward.descent import Problem
 from csdr._forward.links import Noise
 from csdr._forward.ordering import has_trend, readable
@@ -59,6 +59,7 @@ class Forward(SoftEnvelope):
             guess = replace(self, n_components=1).spectrum(sample).vectors[:MOST_DIMENSIONS]
             subsample = take_subsample(sample, slopes_of_w(sample), guess[0])
             search = self._search(sample, subsample, gram_schmidt(guess), progress)
+            search = for_the_mean(search, wanted) if self.of_mean else search
             found = search.run(wanted)
             if _shows_no_link(sample, subsample, search, found):
                 return super().solve(sample)
@@ -93,9 +94,10 @@ class Forward(SoftEnvelope):
         size = rows.weights.sum()
         problem = Problem(rows, size, precision, Noise.ABSENT, sample.threads, progress)
         columns = enumerate(basis_of(sample.design).targets.y)
-        choices = [families_of(problem, *own, guess, of_mean=self.of_mean) for own in columns]
-        search = Search(problem, choices, [guess], standard_columns(sample.whitened))
-        return for_the_mean(search) if self.of_mean else search
+        choices = [
+            part for own in columns for part in parts_of(problem, *own, guess, of_mean=self.of_mean)
+        ]
+        return Search(problem, choices, [guess], standard_columns(sample.whitened))
 
     def fixed(self, fit: Fit) -> Self:
         return replace(self, n_components=len(fit.components), verbose=False, tested=False)
