@@ -182,7 +182,7 @@ class Tridiagonal {
     const Index size = size_, width = basis_.cols();
     Real pivot = diagonal[size - 1] - shift, cosine = 1.0, sine = 0.0;
     for (Index i = size - 2; i >= top; --i) {
-      pivot += kTiny;  // so that a zero pivot and entry give the identity
+      pivot += with_sign_of(kTiny, pivot);  // never 0, so that a zero entry gives the identity
       const Real entry = off[i], shifted = diagonal[i] - shift;
       const Real turned_entry = cosine * entry, turned_pivot = cosine * pivot;
       const Real square = pivot * pivot + entry * entry;
