@@ -18,9 +18,13 @@ from csdr._inference.null_laws import dimension_outcome, testable_dimensions
 from csdr._moments.sample import Sample
 from csdr._native import _core
 from csdr._native._roots import count_roots
-from csdr._support.typing import Floats, Indices, Labels
+from csdr._support.typing import Floats, Indices, Labels, totals_by
 
 Mask = NDArray[np.bool_]
+
+# At which the robust test must agree with Roy's, if a slice is small. With heavy-tailed X, Roy's
+# alone kept a false direction in up to half of the fits; this leaves a fifth, and 0.2 a third.
+CONFIRMING_LEVEL = 0.1
 
 
 def by_bic(eigenvalues: Floats, n: float, penalty: float) -> Indices:
@@ -35,15 +39,27 @@ def by_bic(eigenvalues: Floats, n: float, penalty: float) -> Indices:
 
 def by_tests(evidence: Evidence) -> int:
     """From the kernel of y alone."""
+    limit, level = len(evidence.vectors), min(0.05, 10 / evidence.n)
     if evidence.kernel.null_law is NullLaw.MEANS and evidence.is_simple:
         values, sizes = evidence.spectrum.values, np.array([[evidence.n_contrasts]])
-        return count_roots(
+        limit = count_roots(
             values.reshape(1, 1, -1), sizes, len(values), evidence.free_rows + 1
         ).item()
+        slices = evidence.layout.slices(evidence.kernel)
+        if not (limit and has_small_slice(totals_by(slices, evidence.moments.weights))):
+            return limit
+        level = CONFIRMING_LEVEL
     basis = evidence.eigenbasis()
-    limit, level = testable_dimensions(evidence, basis), min(0.05, 10 / evidence.n)
+    limit = min(limit, testable_dimensions(evidence, basis))
     kept = (k for k in range(limit) if dimension_outcome(evidence, basis, k).robust.p_value > level)
     return next(kept, limit)
+
+
+def has_small_slice(rows: Floats) -> Mask:
+    """Under half the mean. Roy's test then rests on the slices having like covariances."""
+    present = rows > 0
+    mean = rows.sum(axis=-1, keepdims=True) / present.sum(axis=-1, keepdims=True)
+    return np.asarray((present & (rows < mean / 2 - 1e-6)).any(axis=-1))
 
 
 def by_features(whitened: _core.Whitened, basis: Basis, evidence: Evidence) -> int:

@@ -12,6 +12,7 @@ from csdr._data.targets import Data
 from csdr._design.codes import MOST_SURE_CODES, are_codes, most_codes
 from csdr._design.design import Scatter
 from csdr._design.kernels import KERNELS
+from csdr._inference.dimension import CONFIRMING_LEVEL, has_small_slice
 from csdr._inference.mean_laws import sir_signal
 from csdr._methods.direct import Direct
 from csdr._methods.pipeline import take_sample
@@ -107,6 +108,10 @@ class SharedSIR(NamedTuple):
             between = (factor * factor).sum(axis=2)
             squares = counts * (rank - between.sum(axis=1, keepdims=True)) + n * between
         p_values = sir_signal(n * values.sum(axis=1), counts, squares, rank)
+        if not self.wanted:
+            doubted = has_small_slice(counts)
+            done &= ~doubted | (found < 2)
+            found = found * ~(doubted & (p_values > CONFIRMING_LEVEL))
         return Batch(
             done,
             signs * vectors @ self.root,
