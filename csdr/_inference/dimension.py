@@ -39,14 +39,14 @@ def by_bic(eigenvalues: Floats, n: float, penalty: float) -> Indices:
 
 def by_tests(evidence: Evidence) -> int:
     """From the kernel of y alone."""
-    limit, level = len(evidence.vectors), min(0.05, 10 / evidence.n)
+    limit, level = len(evidence.spectrum.values), min(0.05, 10 / evidence.n)
     if evidence.kernel.null_law is NullLaw.MEANS and evidence.is_simple:
         values, sizes = evidence.spectrum.values, np.array([[evidence.n_contrasts]])
         limit = count_roots(
             values.reshape(1, 1, -1), sizes, len(values), evidence.free_rows + 1
         ).item()
-        slices = evidence.layout.slices(evidence.kernel)
-        if not (limit and has_small_slice(totals_by(slices, evidence.moments.weights))):
+        rows = totals_by(evidence.layout.slices(evidence.kernel), evidence.moments.weights)
+        if not limit or not has_small_slice(rows.tolist()):
             return limit
         level = CONFIRMING_LEVEL
     basis = evidence.eigenbasis()
@@ -55,11 +55,10 @@ def by_tests(evidence: Evidence) -> int:
     return next(kept, limit)
 
 
-def has_small_slice(rows: Floats) -> Mask:
+def has_small_slice(rows: list[float]) -> bool:
     """Under half the mean. Roy's test then rests on the slices having like covariances."""
-    present = rows > 0
-    mean = rows.sum(axis=-1, keepdims=True) / present.sum(axis=-1, keepdims=True)
-    return np.asarray((present & (rows < mean / 2 - 1e-6)).any(axis=-1))
+    present = [own for own in rows if own]
+    return min(present) < sum(present) / len(present) / 2 - 1e-6
 
 
 def by_features(whitened: _core.Whitened, basis: Basis, evidence: Evidence) -> int:

@@ -109,9 +109,11 @@ class SharedSIR(NamedTuple):
             squares = counts * (rank - between.sum(axis=1, keepdims=True)) + n * between
         p_values = sir_signal(n * values.sum(axis=1), counts, squares, rank)
         if not self.wanted:
-            doubted = has_small_slice(counts)
-            done &= ~doubted | (found < 2)
-            found = found * ~(doubted & (p_values > CONFIRMING_LEVEL))
+            for j in np.flatnonzero(found > (p_values <= CONFIRMING_LEVEL)):
+                if has_small_slice(
+                    counts[j].tolist()
+                ):  # only the first direction's test is at hand
+                    done[j], found[j] = done[j] and found[j] == 1, 0
         return Batch(
             done,
             signs * vectors @ self.root,
