@@ -110,9 +110,7 @@ class SharedSIR(NamedTuple):
         p_values = sir_signal(n * values.sum(axis=1), counts, squares, rank)
         if not self.wanted:
             for j in np.flatnonzero(found > (p_values <= CONFIRMING_LEVEL)):
-                if has_small_slice(
-                    counts[j].tolist()
-                ):  # only the first direction's test is at hand
+                if has_small_slice(counts[j].tolist()):  # only the test of d = 0 is at hand
                     done[j], found[j] = done[j] and found[j] == 1, 0
         return Batch(
             done,
