@@ -66,6 +66,14 @@ def test_all_eigenpairs(kind, size):
     assert_eigenpairs(stack, found[:, -1], found[:, :-1], 1e-13)
 
 
+@SIZES
+def test_an_exact_zero_beside_lanes_that_still_need_sweeps(size):
+    stack = stack_of("random", size)
+    stack[::2] = np.diag(np.arange(size) / 2)
+    found = _core.batched_eigen(stack).reshape(len(stack), size + 1, size)
+    assert_eigenpairs(stack, found[:, -1], found[:, :-1], 1e-13)
+
+
 @EACH
 @SIZES
 @pytest.mark.parametrize("count", [1, 3])

@@ -92,6 +92,9 @@ class Tridiagonal {
   static constexpr double kLastStep = 1e-7;    // convergence is cubic, so this ends at rounding
   static constexpr Index kMaxLaguerreSteps = 24;
 
+  // Adding kTiny would not do: an earlier sweep can leave exactly minus that.
+  CSDR_INLINE static Real nonzero(const Real& x) { return x + with_sign_of(kTiny, x); }
+
   // Only the upper triangle is kept up to date. Row k is left holding its reflector.
   void eliminate_row(Index k) {
     const Index first = k + 1, size = size_;
@@ -182,7 +185,7 @@ class Tridiagonal {
     const Index size = size_, width = basis_.cols();
     Real pivot = diagonal[size - 1] - shift, cosine = 1.0, sine = 0.0;
     for (Index i = size - 2; i >= top; --i) {
-      pivot += with_sign_of(kTiny, pivot);  // never 0, so that a zero entry gives the identity
+      pivot = nonzero(pivot);  // so that a zero pivot and entry give the identity
       const Real entry = off[i], shifted = diagonal[i] - shift;
       const Real turned_entry = cosine * entry, turned_pivot = cosine * pivot;
       const Real square = pivot * pivot + entry * entry;
@@ -266,8 +269,8 @@ class Tridiagonal {
     forward[last] = backward[0] = 0.0;
     Real from_top = diagonal[0] - value, from_bottom = diagonal[last] - value;
     for (Index i = 0, j = last; i < last; ++i, --j) {
-      forward[i] = -off[i] / (from_top + kTiny);
-      backward[j] = -off[j - 1] / (from_bottom + kTiny);
+      forward[i] = -off[i] / nonzero(from_top);
+      backward[j] = -off[j - 1] / nonzero(from_bottom);
       from_top = (diagonal[i + 1] - value) + off[i] * forward[i];
       from_bottom = (diagonal[j - 1] - value) + off[j - 1] * backward[j];
     }
