@@ -75,9 +75,13 @@ def _strata(targets: Targets, curved: list[Variable], w: Labels) -> Labels:
                 return by_value
     pieces = int((n / count(w) / max(n**0.5, LEAST_STRATUM_ROWS)) ** (1 / len(curved)))
     for variable in curved if pieces > 1 else ():
-        inner = _quantiles.label_within(variable.values, targets.weights, w, count(w), pieces)
-        w = _labels.combine(w, inner)[0]
+        w = _cut_inside(w, variable.values, targets.weights, pieces)
     return w
+
+
+def _cut_inside(strata: Labels, values: Floats, weights: Floats | None, pieces: int) -> Labels:
+    inner = _quantiles.label_within(values, weights, strata, count(strata), pieces)
+    return _labels.combine(strata, inner)[0]
 
 
 def _score(targets: Targets, curved: list[int], unsliced: list[int], features: Adjusters) -> Floats:
@@ -90,10 +94,7 @@ def _score(targets: Targets, curved: list[int], unsliced: list[int], features: A
 def _narrowed(targets: Targets, strata: Labels, score: Floats) -> Labels:
     """A few rows of large spread can decide a covariance, so its strata are as narrow as can be."""
     pieces = int(targets.size.observations / count(strata) / LEAST_STRATUM_ROWS)
-    if pieces < 2:
-        return strata
-    inner = _quantiles.label_within(score, targets.weights, strata, count(strata), pieces)
-    return _labels.combine(strata, inner)[0]
+    return _cut_inside(strata, score, targets.weights, pieces) if pieces > 1 else strata
 
 
 def _families(
