@@ -8,6 +8,7 @@ from csdr._forward.events import Classes, Times, law_of_counts
 from csdr._forward.family import Family
 from csdr._forward.model import settle
 from csdr._forward.numbers import Mean, Numbers, laws_of_numbers
+from csdr._forward.rows import Rows
 from csdr._forward.search import DIRECTION_EVIDENCE, Search, without_directions
 from csdr._forward.spikes import OffSpikes, find_spikes, off_spikes
 from csdr._support.typing import Floats
@@ -32,9 +33,13 @@ def parts_of(
     size = rest.weights.sum()
     if size < ROWS_PER_NUMBER * (rows.Z.shape[1] + 4):  # a direction and a cubic
         return parts
-    plain, ranked = laws_of_numbers(rest, column, None)
-    laws: list[Family] = [plain, *law_of_counts(rest, plain.scale), ranked]
+    laws = _numeric_laws(rest, column, None)
     return [[OffSpikes(law, column, spikes, size / problem.size) for law in laws], *parts]
+
+
+def _numeric_laws(rows: Rows, column: int, levels: Floats | None) -> list[Family]:
+    plain, ranked = laws_of_numbers(rows, column, levels)
+    return [plain, *law_of_counts(rows, plain.scale), ranked]
 
 
 def _families_of(
@@ -52,8 +57,7 @@ def _families_of(
     is_labels = y.levels is not None and levels is None
     if count <= 2 or is_labels or (y.levels and count <= MOST_SURE_CLASSES and not of_mean):
         return [Classes.of(rows, column)]
-    plain, ranked = laws_of_numbers(rows, column, levels)
-    numbers: list[Family] = [plain, *law_of_counts(rows, plain.scale), ranked]
+    numbers = _numeric_laws(rows, column, levels)
     if y.levels is None or of_mean:
         return numbers
 

@@ -61,5 +61,5 @@ class OffSpikes:
         return found._replace(family=replace(self, family=found.family))
 
     def _seen(self, rows: Rows) -> Rows:
-        on_spike = (rows.y[self.column] == self.spikes[:, np.newaxis]).any(axis=0)
+        on_spike = np.isin(rows.y[self.column], self.spikes)
         return rows._replace(weights=np.where(on_spike, 0, rows.weights))
